@@ -1,0 +1,79 @@
+//! Proofs of possession (RFC 9449), which make a stolen token useless without our key.
+
+use std::{cell::RefCell, collections::HashMap};
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use p256::ecdsa::{Signature, SigningKey, signature::Signer};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use url::{Origin, Url};
+
+use crate::{
+    error::{Code, Result},
+    host::Verb,
+    net::{Headers, address},
+    secret::{base64url, random_bytes, random_token},
+};
+
+pub fn new_key() -> Result<String> {
+    let scalar = random_bytes()?;
+    if SigningKey::from_slice(&scalar).is_ok() { Ok(base64url(scalar)) } else { new_key() }
+}
+
+/// A key with its proof header. Deriving the public half costs as much as a signature, so it is kept.
+struct Loaded {
+    text: String,
+    key: SigningKey,
+    header: String,
+}
+
+impl Loaded {
+    fn new(text: &str) -> Option<Self> {
+        let key = SigningKey::from_slice(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
+        let point = key.verifying_key().to_sec1_point(false);
+        let jwk = json!({ "kty": "EC", "crv": "P-256", "x": base64url(point.x()?), "y": base64url(point.y()?) });
+        let header = base64url(json!({ "typ": "dpop+jwt", "alg": "ES256", "jwk": jwk }).to_string());
+        Some(Self { text: text.to_owned(), key, header })
+    }
+}
+
+#[derive(Default)]
+pub struct Prover {
+    loaded: RefCell<Option<Loaded>>,
+    /// Kept apart by role, since a server and its authorization server may share an origin.
+    nonces: RefCell<HashMap<Audience, String>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub enum Audience {
+    Server,
+    Authority(Origin),
+}
+
+impl Prover {
+    pub fn note_nonce(&self, audience: Audience, headers: &Headers) {
+        if let Some(nonce) = headers.get("dpop-nonce") {
+            self.nonces.borrow_mut().insert(audience, nonce.to_owned());
+        }
+    }
+
+    /// A proof for the server if it goes with a `token`, and otherwise for a token endpoint.
+    pub fn proof(&self, key: &str, verb: Verb, url: &Url, token: Option<&str>, now_ms: u64) -> Result<String> {
+        let mut loaded = self.loaded.borrow_mut();
+        *loaded = loaded.take().filter(|loaded| loaded.text == key).or_else(|| Loaded::new(key));
+        let loaded = loaded.as_ref().ok_or_else(|| Code::StoreFailed.error("The stored DPoP key is damaged."))?;
+        let audience = token.map_or_else(|| Audience::Authority(url.origin()), |_| Audience::Server);
+        let claims = [
+            ("jti", Some(json!(random_token()?))),
+            ("htm", Some(json!(verb.as_str()))),
+            ("htu", Some(json!(address::shown(url)))),
+            ("iat", Some(json!(now_ms / 1000))),
+            ("ath", token.map(|token| json!(base64url(Sha256::digest(token))))),
+            ("nonce", self.nonces.borrow().get(&audience).map(|nonce| json!(nonce))),
+        ];
+        let claims: serde_json::Value = claims.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let signed = format!("{}.{}", loaded.header, base64url(claims.to_string()));
+        let signature: Signature = loaded.key.sign(signed.as_bytes());
+        Ok(format!("{signed}.{}", base64url(signature.to_bytes())))
+    }
+}

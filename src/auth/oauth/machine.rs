@@ -1,0 +1,58 @@
+//! Grants that need no person: client credentials, a workload's JWT, and enterprise-managed authorization.
+
+use super::{
+    Setup,
+    discovery::Authority,
+    failed,
+    record::{Record, Terms},
+    terms::JWT_BEARER_GRANT,
+};
+use crate::{
+    config::{ClientInfo, Grant, IdentityProvider},
+    error::Result,
+};
+
+impl Setup {
+    pub(super) async fn machine_grant(&self, terms: &Terms) -> Result<Record> {
+        let bearer = |assertion| vec![("grant_type", JWT_BEARER_GRANT.into()), ("assertion", assertion)];
+        let mut form = match (&self.options.idp, self.options.grant) {
+            (Some(idp), _) => bearer(self.exchange_identity(idp, terms).await?),
+            (None, Grant::JwtBearer) => bearer(self.read_assertion().await?),
+            (None, _) => vec![("grant_type", "client_credentials".into())],
+        };
+        form.extend(terms.scope_field());
+        Ok(self.request_tokens(terms, form).await?)
+    }
+
+    async fn read_assertion(&self) -> Result<String> {
+        let source = self.host.ports.assertion.as_ref().ok_or_else(|| failed("This grant needs `oauth.assertion`."))?;
+        let assertion = source.read().await?.trim().to_owned();
+        self.host.secrets.add(&assertion);
+        if assertion.is_empty() { Err(failed("The JWT to present is empty.")) } else { Ok(assertion) }
+    }
+
+    /// Trades the user's ID token for a grant that the server's authorization server accepts (RFC 8693).
+    async fn exchange_identity(&self, idp: &IdentityProvider, terms: &Terms) -> Result<String> {
+        let issuer = idp.issuer.clone().unwrap_or_default();
+        let provider = match &idp.token_endpoint {
+            Some(endpoint) => Authority::bare(issuer, endpoint.clone()),
+            None => self.authority_at(&issuer, None).await?,
+        };
+        let mut form = vec![
+            ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange".into()),
+            ("requested_token_type", "urn:ietf:params:oauth:token-type:id-jag".into()),
+            ("audience", terms.authority.issuer.clone()),
+            ("subject_token", self.read_assertion().await?),
+            ("subject_token_type", "urn:ietf:params:oauth:token-type:id_token".into()),
+        ];
+        form.extend(terms.resource_field().into_iter().chain(terms.scope_field()));
+        let (client_id, client_secret) = (idp.client_id.clone(), idp.client_secret.clone());
+        let client = ClientInfo { client_id, client_secret, ..ClientInfo::default() };
+        let headers = self.authenticate_by_secret(&client, None, &provider, &mut form);
+        let reply = self.documents.post_form(&provider.token_endpoint, headers, &form).await?;
+        let grant =
+            self.expect(&reply, "access_token").map_err(|refusal| refusal.error.during("At the identity provider"))?;
+        self.host.secrets.add(&grant);
+        Ok(grant)
+    }
+}

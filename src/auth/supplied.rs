@@ -1,0 +1,63 @@
+//! Headers from a command or a callback, asked for again when they expire or are refused.
+
+use std::{cell::RefCell, rc::Rc};
+
+use super::lifetime::Lifetime;
+use crate::{
+    error::{Code, Result},
+    host::{Flight, Host, Level, Source},
+    net::Headers,
+};
+
+pub struct Issued {
+    pub headers: Headers,
+    lifetime: Lifetime,
+}
+
+pub struct Supplied {
+    host: Rc<Host>,
+    source: Rc<dyn Source>,
+    latest: RefCell<Option<Rc<Issued>>>,
+    reading: Flight<Rc<Issued>>,
+}
+
+impl Supplied {
+    pub fn new(host: &Rc<Host>, source: Rc<dyn Source>) -> Rc<Self> {
+        Rc::new(Self { host: host.clone(), source, latest: RefCell::default(), reading: Flight::default() })
+    }
+
+    pub async fn current(self: &Rc<Self>) -> Result<Rc<Issued>> {
+        let latest = self.latest.borrow().clone();
+        match latest {
+            Some(issued) if !issued.lifetime.is_due(self.host.now()) => Ok(issued),
+            latest => self.read().await.or_else(|error| {
+                let usable = latest.filter(|issued| !issued.lifetime.is_over(self.host.now()));
+                usable.inspect(|_| self.host.log(Level::Warn, &error.message)).ok_or(error)
+            }),
+        }
+    }
+
+    /// Headers newer than the ones that were refused.
+    pub async fn replace(self: &Rc<Self>, refused: &Rc<Issued>) -> Result<Rc<Issued>> {
+        let newer = self.latest.borrow().clone().filter(|latest| !Rc::ptr_eq(latest, refused));
+        match newer {
+            Some(newer) => Ok(newer),
+            None => self.read().await,
+        }
+    }
+
+    async fn read(self: &Rc<Self>) -> Result<Rc<Issued>> {
+        let this = self.clone();
+        let work = async move {
+            let text = this.source.read().await?;
+            let unusable = |cause| Code::CredentialFailed.error(format!("The supplied headers are unusable. {cause}."));
+            let headers =
+                Headers::parse_fields(&text).and_then(|fields| Headers::checked(&fields)).map_err(unusable)?;
+            headers.iter().for_each(|(_, value)| this.host.secrets.add(value));
+            let token = headers.get("authorization").and_then(|value| value.rsplit(' ').next()).unwrap_or_default();
+            let lifetime = Lifetime::of_jwt(this.host.now(), token);
+            Ok(this.latest.borrow_mut().insert(Rc::new(Issued { headers, lifetime })).clone())
+        };
+        self.reading.join(&self.host.tasks, || work).await
+    }
+}

@@ -1,0 +1,40 @@
+//! The only ordering there is: nothing overtakes `initialize` or `notifications/initialized`.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    rc::Rc,
+};
+
+use crate::{
+    host::{Finally, Notifier},
+    protocol::method,
+};
+
+#[derive(Default)]
+pub struct Gate {
+    arrivals: Cell<u64>,
+    /// The handshake messages that are unfinished, by their place in the input.
+    holders: RefCell<BTreeSet<u64>>,
+    opened: Notifier,
+}
+
+impl Gate {
+    /// Takes the message's place in line at once. The future waits for its turn, and yields a guard
+    /// that keeps later messages back if this one is part of the handshake.
+    pub fn enter(self: &Rc<Self>, name: &str) -> impl Future<Output = impl Sized + use<>> + use<> {
+        let (gate, place) = (self.clone(), self.arrivals.replace(self.arrivals.get() + 1));
+        let hold = [method::INITIALIZE, method::INITIALIZED].contains(&name).then(|| {
+            self.holders.borrow_mut().insert(place);
+            let gate = self.clone();
+            Finally::new(move || {
+                gate.holders.borrow_mut().remove(&place);
+                gate.opened.notify();
+            })
+        });
+        async move {
+            gate.opened.until(|| gate.holders.borrow().first().is_none_or(|first| *first >= place)).await;
+            hold
+        }
+    }
+}

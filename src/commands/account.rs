@@ -1,0 +1,39 @@
+//! `login`, `logout` and `status`.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use crate::{
+    auth::{Credentials, oauth::OAuth},
+    config::Config,
+    error::{Code, Result},
+    host::Host,
+    http::Documents,
+    net::challenge::Challenge,
+    protocol::method,
+};
+
+fn oauth(host: &Rc<Host>, config: &Rc<Config>) -> Result<Rc<OAuth>> {
+    let unused = || Code::InvalidOption.error("With --no-oauth or an Authorization header there is no sign-in.");
+    Credentials::new(host, config)?.oauth.ok_or_else(unused)
+}
+
+pub async fn login(host: Rc<Host>, config: Rc<Config>) -> Result<Value> {
+    let oauth = oauth(&host, &config)?;
+    // A ping draws the challenge without opening a session.
+    let ping = json!({ "jsonrpc": "2.0", "id": 0, "method": method::PING });
+    let response = Documents { host, config: config.clone() }.post_json(&config.url, &ping).await?;
+    oauth.login(Challenge::of(&response.headers)).await.map_err(|error| match response.status {
+        401 => error,
+        status => error.during(format_args!("The server may need no sign-in (it answered HTTP {status}, not 401)")),
+    })
+}
+
+pub async fn logout(host: Rc<Host>, config: Rc<Config>) -> Result<Value> {
+    oauth(&host, &config)?.logout().await
+}
+
+pub async fn status(host: Rc<Host>, config: Rc<Config>) -> Result<Value> {
+    oauth(&host, &config)?.status().await
+}

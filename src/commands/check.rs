@@ -1,0 +1,181 @@
+//! `check`: walks through a conversation as a client would, and reports each step.
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::forgeries::Forgery;
+use crate::{
+    bridge::Relay,
+    config::{Config, Options},
+    error::{Code, Error, Result},
+    host::{Host, Ports},
+    jsonrpc::{Kind, Message, elements},
+    limits,
+    net::address,
+    protocol::{self, CATALOGS, Catalog, method},
+    transport::{Nowhere, Pages, Sink, Wire},
+};
+
+#[derive(Serialize)]
+struct Step {
+    name: String,
+    ok: bool,
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    count: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<Code>,
+}
+
+impl Step {
+    fn new(name: &str, outcome: Result<String>) -> Self {
+        let (ok, code) = (outcome.is_ok(), outcome.as_ref().err().map(|error| error.code));
+        Self {
+            name: name.into(),
+            ok,
+            detail: outcome.unwrap_or_else(|error| error.message),
+            ms: None,
+            count: None,
+            code,
+        }
+    }
+}
+
+pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) -> Result<Value> {
+    let client = Client::new(&host, &config)?;
+    let mut steps = client.walk().await;
+    client.relay.close().await;
+    if steps.iter().all(|step| step.ok) {
+        for forgery in forgeries {
+            steps.push(Step::new(&format!("refuses {}", forgery.name), try_forgery(&host, &config, forgery).await));
+        }
+    }
+    steps.iter_mut().for_each(|step| step.detail = host.secrets.redact(&step.detail));
+    Ok(json!({ "ok": steps.iter().all(|step| step.ok), "url": address::shown(&config.url), "steps": steps }))
+}
+
+async fn try_forgery(host: &Host, config: &Config, forgery: Forgery) -> Result<String> {
+    let mut headers: BTreeMap<_, _> = config.options.headers.clone();
+    headers.retain(|name, _| !name.eq_ignore_ascii_case("authorization"));
+    headers.extend(forgery.token.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
+    let config = Config::new(Options { headers, oauth: None, ..config.options.clone() })?;
+    let client = Client::new(&host.with_ports(Ports { headers: None, ..host.ports.clone() }), &Rc::new(config))?;
+    // Some servers greet anyone, and ask for a token only when they are used.
+    let outcome = async {
+        let greeting = client.greet().await?;
+        match CATALOGS.iter().find(|catalog| greeting.object("capabilities").get(catalog.name).is_some()) {
+            Some(catalog) => client.count(catalog).await.map(drop),
+            None => Ok(()),
+        }
+    };
+    let outcome = outcome.await;
+    client.relay.close().await;
+    match outcome {
+        Ok(()) => Err(Code::Unauthorized.error(format!("The server let it in. {}", forgery.remedy))),
+        Err(Error { status: Some(status), .. }) => Ok(format!("HTTP {status}")),
+        Err(Error { code: Code::BadResponse, .. }) => Ok("JSON-RPC error".into()),
+        Err(error) => Err(error.during("There was no verdict")),
+    }
+}
+
+struct Client {
+    relay: Rc<Relay>,
+    sink: Rc<dyn Sink>,
+}
+
+impl Client {
+    fn new(host: &Rc<Host>, config: &Rc<Config>) -> Result<Self> {
+        Ok(Self { relay: Relay::new(host, config, &Rc::default(), Rc::new(Nowhere))?, sink: Rc::new(Nowhere) })
+    }
+
+    async fn walk(&self) -> Vec<Step> {
+        let (host, upstream) = (&self.relay.host, &self.relay.upstream);
+        let started = host.now();
+        let greeting = self.greet().await;
+        let reached = Step::new("connection", Ok(address::shown(&upstream.endpoint.config.url)));
+        let greeting = match greeting {
+            Ok(greeting) => greeting,
+            Err(error) if error.code.is_about_credentials() || matches!(error.status, Some(401 | 403)) => {
+                return vec![reached, Step::new("auth", Err(error))];
+            }
+            Err(error) if error.status.is_some() => return vec![reached, Step::new("transport", Err(error))],
+            Err(error) if matches!(error.code, Code::BadResponse | Code::Untranslatable) => {
+                return vec![reached, Step::new("protocol", Err(error))];
+            }
+            Err(error) => return vec![Step::new("connection", Err(error))],
+        };
+        let transport = if upstream.session.wire() == Wire::Sse { "HTTP+SSE" } else { "Streamable HTTP" };
+        let version =
+            greeting.text("protocolVersion").filter(|_| !upstream.is_stateless()).unwrap_or(protocol::MODERN.into());
+        let info = greeting.object("serverInfo");
+        let server = ["name", "version"].map(|key| info.text(key).unwrap_or_default()).join(" ");
+        let mut lists = Vec::new();
+        let ms = Some(host.now().saturating_sub(started));
+        for catalog in &CATALOGS {
+            lists.push(self.list_step(&greeting, catalog).await);
+        }
+        let opening = [
+            Step { ms, ..reached },
+            Step::new("transport", Ok(transport.into())),
+            Step::new("protocol", Ok(host.secrets.excerpt(&format!("{version}, {server}")))),
+            Step::new("auth", Ok(upstream.endpoint.credentials.describe().into())),
+        ];
+        opening.into_iter().chain(lists).collect()
+    }
+
+    async fn list_step(&self, greeting: &Message, catalog: &Catalog) -> Step {
+        if greeting.object("capabilities").get(catalog.name).is_none() {
+            return Step { count: Some(0), ..Step::new(catalog.name, Ok("not offered".into())) };
+        }
+        let started = self.relay.host.now();
+        let counted = self.count(catalog).await;
+        let (ms, count) = (Some(self.relay.host.now().saturating_sub(started)), counted.as_ref().ok().copied());
+        Step { ms, count, ..Step::new(catalog.name, counted.map(|count| count.to_string())) }
+    }
+
+    async fn greet(&self) -> Result<Message> {
+        let params = format!(
+            r#"{{"protocolVersion":"{}","capabilities":{{}},"clientInfo":{}}}"#,
+            protocol::LATEST_HANDSHAKE,
+            protocol::OWN_INFO
+        );
+        let greeting =
+            self.ask(Message::request(&self.relay.host.next_id(), method::INITIALIZE, Some(&params))).await?;
+        self.relay.upstream.send(Message::notification(method::INITIALIZED, None)).await?;
+        Ok(greeting)
+    }
+
+    async fn count(&self, catalog: &Catalog) -> Result<usize> {
+        let (host, mut pages, mut count) = (&self.relay.host, Pages::new(catalog.list, None), 0);
+        while let Some(request) = pages.next_request(host) {
+            let page = self.ask(request).await?;
+            let missing = || Code::BadResponse.error(format!("The result has no \"{}\" array.", catalog.name));
+            count += page.get(catalog.name).and_then(elements).ok_or_else(missing)?.len();
+            pages.turn(host, &page)?;
+        }
+        Ok(count)
+    }
+
+    /// Gets a result, and waits for a person for as long as the sign-in does.
+    async fn ask(&self, request: Message) -> Result<Message> {
+        let (host, oauth) = (&self.relay.host, &self.relay.upstream.endpoint.credentials.oauth);
+        let answer = loop {
+            let asking = self.relay.ask_server(request.clone(), &self.sink);
+            match (host.within(limits::OWN_REQUEST, Box::pin(asking)).await, oauth) {
+                (Some(Err(Error { code: Code::SignInPending, .. })), Some(oauth)) => oauth.sign_in.ended().await?,
+                (Some(outcome), _) => break outcome?,
+                (None, _) => return Err(Code::Timeout.error(format!("No answer to {} in time.", request.method()))),
+            }
+        };
+        if answer.kind() == Kind::Result {
+            return Ok(answer);
+        }
+        let said = host.secrets.excerpt(answer.body().unwrap_or_default());
+        let message = format!("The server refused {}: {said}. Its log may say why.", request.method());
+        Err(Error { code: Code::BadResponse, message, status: answer.http_status })
+    }
+}

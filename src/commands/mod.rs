@@ -1,0 +1,5 @@
+//! The subcommands that talk to a server and end with a report.
+
+pub mod account;
+pub mod check;
+pub mod forgeries;

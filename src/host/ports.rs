@@ -1,0 +1,137 @@
+//! What the core asks of its host. Dropping a future or a body cancels the work behind it.
+
+use std::{
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use futures_util::{future::LocalBoxFuture, stream::LocalBoxStream};
+use serde::Serialize;
+use url::Url;
+
+use crate::{error::Result, net::Headers};
+
+pub type Pending<T> = LocalBoxFuture<'static, Result<T>>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    Get,
+    Post,
+    Delete,
+}
+
+impl Verb {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Get => "GET",
+            Self::Post => "POST",
+            Self::Delete => "DELETE",
+        }
+    }
+}
+
+pub struct Request<'a> {
+    pub verb: Verb,
+    pub url: &'a Url,
+    pub headers: &'a Headers,
+    pub body: &'a str,
+}
+
+/// A body that is not polled must stop being read from the network.
+pub type Body = LocalBoxStream<'static, Result<Vec<u8>>>;
+
+pub struct Response {
+    /// 0 for a redirect that a browser hides.
+    pub status: u16,
+    pub headers: Headers,
+    pub body: Body,
+}
+
+pub trait Http {
+    /// Makes one exchange: no redirect is followed and nothing is retried.
+    /// Only a request that cannot have reached the server may fail with `Code::ConnectionFailed`.
+    fn send(&self, request: &Request) -> Pending<Response>;
+
+    /// Whether response headers stay hidden unless the server exposes them by CORS.
+    fn obeys_cors(&self) -> bool {
+        false
+    }
+}
+
+/// The stream that a client reads.
+pub trait Output {
+    /// Takes a line without its newline. It is always taken, however far behind the reader is.
+    fn write(&self, line: Vec<u8>);
+    /// Pending while the reader is behind by more than `bytes`, beyond what the host itself buffers.
+    fn poll_behind_by_at_most(&self, bytes: usize, cx: &mut Context) -> Poll<()>;
+}
+
+pub trait Clock {
+    /// Milliseconds since 1970.
+    fn now(&self) -> u64;
+    fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    /// A person must act on it.
+    Prompt,
+}
+
+pub trait Reporter {
+    fn log(&self, level: Level, text: &str);
+    /// Whether anyone listens to events. If not, none is even built.
+    fn is_observed(&self) -> bool;
+    fn event(&self, json: &str);
+}
+
+/// Held until it is dropped.
+pub type Guard = Box<dyn std::any::Any>;
+
+pub trait Store {
+    /// Fails if there is a record that cannot be read.
+    fn get(&self, key: &str) -> Pending<Option<String>>;
+    /// Resolves once the record would survive a crash.
+    fn set(&self, key: &str, record: &str) -> Pending<()>;
+    fn delete(&self, key: &str) -> Pending<()>;
+    /// Moves a record out of the way without destroying it.
+    fn set_aside(&self, key: &str) -> Pending<()>;
+    /// Excludes everyone else who shares the store.
+    fn lock(&self, key: &str) -> Pending<Guard>;
+}
+
+/// What the page that the browser returns to should show.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Landing {
+    pub ok: bool,
+    pub message: String,
+    pub redirect: Option<Url>,
+}
+
+/// The way to a person and back.
+pub trait Person {
+    /// Starts listening for the browser's return, on the first free one of `ports` where ports apply.
+    fn prepare(&self, ports: &[u16]) -> Pending<Box<dyn Visit>>;
+    /// The URL that this page was returned to, if a redirect has replaced the page that began a sign-in.
+    fn returned(&self) -> Pending<Option<String>>;
+}
+
+/// One trip to the authorization server. Dropping it stops the listening.
+pub trait Visit {
+    fn redirect_uri(&self) -> &str;
+    /// Whether opening a URL ends this program, so that the sign-in must be finished by the next.
+    fn leaves_page(&self) -> bool;
+    fn open(&self, url: &Url) -> Pending<()>;
+    /// The next URL that a browser came back with. Each is answered by one call of `land`.
+    fn next_return(&self) -> Pending<String>;
+    fn land(&self, landing: &Landing) -> Pending<()>;
+}
+
+/// Text that the user's own code, command or file provides afresh each time.
+pub trait Source {
+    fn read(&self) -> Pending<String>;
+}

@@ -1,0 +1,14 @@
+//! JSON-RPC as text: messages are checked and edited in place, never rebuilt from a tree.
+
+mod envelope;
+mod id;
+mod lines;
+mod message;
+mod object;
+mod oversize;
+
+pub use id::Id;
+pub use lines::Lines;
+pub use message::{Invalid, Kind, Message, Parsed};
+pub use object::{Object, elements, quote, unquote};
+pub use oversize::{Bounded, Frame, Stub};

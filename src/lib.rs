@@ -1,0 +1,30 @@
+//! The logic of mcp-gangway: relay, sessions, protocol translation, OAuth and token minting.
+//!
+//! A module imports only from the groups above its own. `docs/architecture.md` explains the whole.
+
+pub mod error;
+pub mod limits;
+pub mod secret;
+
+pub mod jsonrpc;
+pub mod net;
+pub mod protocol;
+
+pub mod config;
+pub mod host;
+
+pub mod http;
+
+pub mod auth;
+pub mod issuer;
+
+pub mod transport;
+
+pub mod era;
+
+pub mod bridge;
+
+pub mod commands;
+
+#[cfg(target_arch = "wasm32")]
+mod wasm;

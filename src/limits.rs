@@ -1,0 +1,38 @@
+//! Every bound on size, count and time. `docs/limits-and-errors.md` lists them for users.
+
+use std::time::Duration;
+
+pub const MESSAGE_BYTES: usize = 64 << 20;
+/// Wasm memory ends at 4 GiB, and a message is held up to three times while its buffer grows.
+pub const LARGEST_MESSAGE_LIMIT: usize = 512 << 20;
+pub const CALLS_IN_FLIGHT: usize = 4096;
+/// Metadata, token replies and the bodies of HTTP errors.
+pub const DOCUMENT_BYTES: usize = 1 << 20;
+/// Output that the client has not read, past which its input is not read either.
+pub const UNREAD_OUTPUT_BYTES: usize = 16 << 20;
+pub const REDIRECTS: usize = 5;
+pub const COOKIES: usize = 64;
+pub const LIST_PAGES: usize = 10_000;
+pub const INPUT_ROUNDS: usize = 10;
+pub const PARKED_CALLS: usize = 256;
+
+/// Requests that the bridge makes for itself. Relayed calls have no limit.
+pub const OWN_REQUEST: Duration = Duration::from_secs(30);
+pub const ERROR_BODY: Duration = Duration::from_secs(2);
+/// How long a server that refuses connections is waited for, before and after its first answer.
+pub const SERVER_START: Duration = Duration::from_secs(5);
+pub const SERVER_RESTART: Duration = Duration::from_secs(2);
+/// The longest `Retry-After` that is waited out instead of reported.
+pub const RETRY_AFTER: Duration = Duration::from_secs(3);
+/// How long a stream may stay open after its answer, so that its connection can be used again.
+pub const LINGER: Duration = Duration::from_secs(1);
+/// How long a cancellation or the closing DELETE may hold up what follows it.
+pub const FAREWELL: Duration = Duration::from_secs(2);
+pub const DRAIN: Duration = Duration::from_secs(60);
+pub const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+pub const PARKED_CALL: Duration = Duration::from_secs(600);
+pub const SIGN_IN: Duration = Duration::from_secs(600);
+/// How long a request waits on a person before the client is told that sign-in is pending.
+pub const SIGN_IN_PATIENCE: Duration = Duration::from_secs(20);
+/// How long no tab is opened after the server has refused a token fresh from a sign-in.
+pub const SIGN_IN_COOL_DOWN: Duration = Duration::from_secs(300);

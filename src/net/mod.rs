@@ -1,0 +1,9 @@
+//! The parts of HTTP that need no I/O.
+
+pub mod address;
+pub mod challenge;
+pub mod cookies;
+mod headers;
+pub mod sse;
+
+pub use headers::Headers;

@@ -1,0 +1,79 @@
+//! Making secrets, and keeping them out of text.
+
+use std::{cell::RefCell, collections::VecDeque};
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+
+use crate::error::{Code, Result};
+
+/// Shorter values, such as `true` or `v2`, would blank out ordinary words.
+const SHORTEST: usize = 6;
+const REMEMBERED: usize = 256;
+const EXCERPT_CHARS: usize = 300;
+
+pub fn base64url(bytes: impl AsRef<[u8]>) -> String {
+    URL_SAFE_NO_PAD.encode(bytes)
+}
+
+pub fn random_bytes() -> Result<[u8; 32]> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|cause| Code::Internal.error(format!("No random numbers: {cause}")))?;
+    Ok(bytes)
+}
+
+/// 256 random bits, safe in a URL or a header.
+pub fn random_token() -> Result<String> {
+    random_bytes().map(base64url)
+}
+
+/// The credentials in use. Servers echo them in error pages, so all text is checked on its way out.
+#[derive(Default)]
+pub struct Secrets(RefCell<VecDeque<String>>);
+
+impl Secrets {
+    /// Remembers a value, and for one like `Bearer abc` also its last word.
+    pub fn add(&self, value: &str) {
+        let mut known = self.0.borrow_mut();
+        for secret in [Some(value), value.rsplit_once(' ').map(|(_, last)| last)].into_iter().flatten() {
+            if secret.len() >= SHORTEST {
+                known.retain(|other| other != secret);
+                known.push_front(secret.to_owned());
+            }
+        }
+        known.truncate(REMEMBERED);
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.0.borrow().iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+    }
+
+    /// The start of someone else's text, on one line and without control characters.
+    pub fn excerpt(&self, text: &str) -> String {
+        let redacted = self.redact(text);
+        let words = redacted.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        let mut characters = words.flat_map(|word| [" ", word]).flat_map(str::chars).skip(1);
+        let mut excerpt: String = characters.by_ref().take(EXCERPT_CHARS).collect();
+        if characters.next().is_some() {
+            excerpt.push('…');
+        }
+        excerpt
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_straddles_the_cut_is_still_redacted() {
+        let secrets = Secrets::default();
+        secrets.add("Bearer 0123456789abcdef");
+        let excerpt = secrets.excerpt(&format!("{} 0123456789abcdef", "x".repeat(EXCERPT_CHARS - 8)));
+        assert!(excerpt.ends_with(" [redact…"), "{excerpt}");
+    }
+
+    #[test]
+    fn an_excerpt_is_one_plain_line() {
+        assert_eq!(Secrets::default().excerpt(" a\r\n\u{1b}[31mb\tc "), "a [31mb c");
+    }
+}

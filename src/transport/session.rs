@@ -1,0 +1,284 @@
+//! A handshake-era session that outlives its links: a lost one is replaced, and set up as it was.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    rc::Rc,
+};
+
+use futures_util::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Endpoint, Sink, Wire, link::Link};
+use crate::{
+    error::{Code, Result},
+    host::{Backoff, Flight, Level, Notifier, Task, race},
+    jsonrpc::{Kind, Message},
+    protocol::{header, method},
+};
+
+const RESTORED_AT_ONCE: usize = 8;
+
+/// What a client has asked the server to keep doing.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Wishes {
+    pub log_level: Option<String>,
+    pub subscriptions: BTreeSet<String>,
+}
+
+impl Wishes {
+    pub fn note(&mut self, request: &Message) {
+        let text = |key| request.text(key).map(String::from);
+        match request.method() {
+            method::SET_LEVEL => self.log_level = text("level"),
+            method::SUBSCRIBE => self.subscriptions.extend(text("uri")),
+            method::UNSUBSCRIBE => drop(text("uri").map(|uri| self.subscriptions.remove(&uri))),
+            _ => {}
+        }
+    }
+}
+
+/// A session as plain data.
+#[derive(Serialize, Deserialize)]
+pub struct SavedSession {
+    opener: String,
+    wire: Wire,
+    id: Option<String>,
+    version: Option<String>,
+    wishes: Wishes,
+}
+
+pub struct Session {
+    endpoint: Rc<Endpoint>,
+    /// Takes what the server sends outside any call.
+    sink: Rc<dyn Sink>,
+    link: RefCell<Rc<Link>>,
+    /// The `initialize` that the server accepted, and how it got there.
+    opener: RefCell<Option<Message>>,
+    wire: Cell<Wire>,
+    wishes: RefCell<Wishes>,
+    recovery: Flight<Rc<Link>>,
+    relinked: Notifier,
+    listener: RefCell<Option<Task>>,
+}
+
+impl Session {
+    pub fn new(endpoint: &Rc<Endpoint>, sink: Rc<dyn Sink>) -> Rc<Self> {
+        Rc::new(Self {
+            endpoint: endpoint.clone(),
+            sink,
+            link: RefCell::new(Link::streamable(endpoint)),
+            opener: RefCell::default(),
+            wire: Cell::default(),
+            wishes: RefCell::default(),
+            recovery: Flight::default(),
+            relinked: Notifier::default(),
+            listener: RefCell::default(),
+        })
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.opener.borrow().is_some()
+    }
+
+    pub fn wire(&self) -> Wire {
+        self.wire.get()
+    }
+
+    fn current(&self) -> Rc<Link> {
+        self.link.borrow().clone()
+    }
+
+    /// Sends the client's `initialize` over one transport, ending any session that came before.
+    pub async fn open(&self, request: &Message, wire: Wire, sink: &Rc<dyn Sink>) -> Result<Message> {
+        self.abandon();
+        let link = Link::connect(&self.endpoint, wire, &self.sink).await?;
+        self.link.replace(link.clone());
+        let answer = link.handshake(request, sink).await;
+        if answer.as_ref().is_ok_and(|answer| answer.kind() == Kind::Result) {
+            self.opener.replace(Some(request.clone()));
+            self.wire.set(wire);
+            self.report("opened");
+        }
+        answer
+    }
+
+    /// Ends the session in the background.
+    pub fn abandon(&self) {
+        self.listener.take();
+        self.opener.take();
+        self.wishes.take();
+        let old = self.link.replace(Link::streamable(&self.endpoint));
+        self.endpoint.host.tasks.detach(async move { old.close().await });
+    }
+
+    pub async fn close(&self) {
+        self.listener.take();
+        if self.opener.take().is_some() {
+            self.report("closed");
+        }
+        self.current().close().await;
+    }
+
+    pub async fn call(self: &Rc<Self>, request: &Message, sink: &Rc<dyn Sink>) -> Result<Message> {
+        let answer = self.in_session(async |link| link.call(request, sink).await).await?;
+        if answer.kind() == Kind::Result {
+            self.wishes.borrow_mut().note(request);
+        }
+        Ok(answer)
+    }
+
+    /// Sends a notification or a response.
+    pub async fn send(self: &Rc<Self>, message: &Message) -> Result<()> {
+        // These refer to the session as it is, and mean nothing in its replacement.
+        if message.is_answer() || message.method() == method::CANCELLED {
+            return self.current().send(message).await;
+        }
+        if message.method() != method::INITIALIZED {
+            return self.in_session(async |link| link.send(message).await).await;
+        }
+        let sent = self.current().send(message).await;
+        self.start_listening();
+        sent
+    }
+
+    /// Runs a step, and once more in a new session if the server no longer knew the old one.
+    async fn in_session<T>(self: &Rc<Self>, step: impl AsyncFn(&Link) -> Result<T>) -> Result<T> {
+        let mut may_repeat = true;
+        loop {
+            let link = self.live_link().await?;
+            match step(&link).await {
+                Err(error) if error.code == Code::SessionLost && self.is_open() => {
+                    link.lose();
+                    if !std::mem::take(&mut may_repeat) {
+                        return Err(error);
+                    }
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn live_link(self: &Rc<Self>) -> Result<Rc<Link>> {
+        let link = self.current();
+        if !link.is_lost() && !self.recovery.is_under_way() {
+            return Ok(link);
+        }
+        let this = self.clone();
+        let recover = async move {
+            let recovered = this.endpoint.host.own_request("the new initialize", this.recover()).await;
+            recovered.map_err(|cause| {
+                this.current().lose();
+                cause.during("The session was lost and could not be replaced")
+            })
+        };
+        self.recovery.join(&self.endpoint.host.tasks, || recover).await
+    }
+
+    async fn recover(&self) -> Result<Rc<Link>> {
+        let host = &self.endpoint.host;
+        let mut opener = self.opener.borrow().clone().ok_or_else(|| Code::Closed.error("it was closed"))?;
+        opener.set_id(&host.next_id());
+        let link = Link::connect(&self.endpoint, self.wire.get(), &self.sink).await?;
+        self.link.replace(link.clone());
+        let answer = link.handshake(&opener, &self.sink).await?;
+        if answer.kind() != Kind::Result {
+            return Err(Code::SessionLost.error(host.secrets.excerpt(answer.body().unwrap_or_default())));
+        }
+        link.send(&Message::notification(method::INITIALIZED, None)).await?;
+
+        let wishes = self.wishes.borrow().clone();
+        let level = wishes.log_level.iter().map(|level| (method::SET_LEVEL, json!({ "level": level })));
+        let requests = level.chain(wishes.subscriptions.iter().map(|uri| (method::SUBSCRIBE, json!({ "uri": uri }))));
+        let restore = async |(name, params): (&str, serde_json::Value)| {
+            let answer =
+                link.call(&Message::request(&host.next_id(), name, Some(&params.to_string())), &self.sink).await;
+            if !answer.is_ok_and(|answer| answer.kind() == Kind::Result) {
+                host.log(Level::Warn, format!("The new session did not accept {name} {params}."));
+            }
+        };
+        stream::iter(requests).for_each_concurrent(RESTORED_AT_ONCE, restore).await;
+        host.log(Level::Info, "The server had lost the session, so a new one was opened.");
+        self.report("replaced");
+        self.relinked.notify();
+        Ok(link)
+    }
+
+    fn start_listening(self: &Rc<Self>) {
+        if self.is_open() && self.listener.borrow().is_none() {
+            self.listener.replace(Some(self.endpoint.host.tasks.start(self.clone().listen())));
+        }
+    }
+
+    /// Keeps the stream of unasked messages open, in this session and those that replace it.
+    async fn listen(self: Rc<Self>) {
+        let host = &self.endpoint.host;
+        let mut backoff = Backoff::for_stream();
+        // Until a stream has opened, a 404 may only mean that the server has no GET route.
+        let mut has_opened = false;
+        loop {
+            let started = host.now();
+            let link = match self.live_link().await {
+                Ok(link) => link,
+                Err(error) => {
+                    // Trying again would open tabs that nobody asked for; the next call will do it.
+                    let pause = async {
+                        if error.code.is_about_credentials() {
+                            std::future::pending().await
+                        } else {
+                            host.sleep(backoff.delay()).await
+                        }
+                    };
+                    race(pause, self.relinked.until(|| !self.current().is_lost())).await;
+                    continue;
+                }
+            };
+            let interrupted = async {
+                link.lost().await;
+                Ok(())
+            };
+            match race(link.listen(&*self.sink, || has_opened = true), interrupted).await {
+                Err(error) if error.status == Some(405) => return,
+                Err(error) if error.code == Code::SessionLost && std::mem::take(&mut has_opened) => link.lose(),
+                Err(error) => host.log(Level::Debug, format!("The listening stream will be opened again. {error}")),
+                Ok(()) => {}
+            }
+            let delay = backoff.delay_after(host.since(started));
+            let asked = link.position.borrow().retry.filter(|retry| !retry.is_zero());
+            let is_replaced = || !Rc::ptr_eq(&link, &self.current()) && !self.current().is_lost();
+            race(host.sleep(asked.map_or(delay, |asked| asked.max(delay / 8))), self.relinked.until(is_replaced)).await;
+        }
+    }
+
+    fn report(&self, state: &str) {
+        self.endpoint.host.event(|| {
+            let version = self.current().header(header::VERSION);
+            json!({ "type": "session", "state": state, "transport": self.wire.get(), "protocolVersion": version })
+        });
+    }
+
+    pub fn save(&self) -> Option<SavedSession> {
+        let link = self.current();
+        Some(SavedSession {
+            opener: self.opener.borrow().as_ref()?.as_str().to_owned(),
+            wire: self.wire.get(),
+            id: link.header(header::SESSION),
+            version: link.header(header::VERSION),
+            wishes: self.wishes.borrow().clone(),
+        })
+    }
+
+    pub fn restore(self: &Rc<Self>, saved: SavedSession) {
+        let link = self.current();
+        link.set_header(header::SESSION, saved.id.as_deref());
+        link.set_header(header::VERSION, saved.version.as_deref());
+        if saved.wire == Wire::Sse {
+            link.lose();
+        }
+        self.opener.replace(Message::parse(saved.opener).ok());
+        self.wire.set(saved.wire);
+        self.wishes.replace(saved.wishes);
+        self.start_listening();
+    }
+}

@@ -1,0 +1,26 @@
+//! The boundary with JavaScript, and the only user of wasm-bindgen.
+//!
+//! Each `Program` is one root future that its host polls. No queue is shared between programs, so a
+//! Worker's requests never wake one another, and a trap surfaces as an exception from `poll`.
+
+mod helpers;
+mod operations;
+mod output;
+mod ports;
+mod program;
+
+use wasm_bindgen::prelude::*;
+
+use crate::error::Error;
+
+#[wasm_bindgen(start)]
+fn start() {
+    console_error_panic_hook::set_once();
+}
+
+/// Errors cross as JSON text, which the host turns into its own error class.
+impl From<Error> for JsValue {
+    fn from(error: Error) -> Self {
+        serde_json::json!(error).to_string().into()
+    }
+}

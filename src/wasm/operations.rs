@@ -1,0 +1,165 @@
+//! Work that the host does for us, each piece known by a number.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, VecDeque},
+    future::poll_fn,
+    pin::Pin,
+    rc::Rc,
+    task::{Context, Poll, Waker},
+};
+
+use futures_util::Stream;
+use wasm_bindgen::prelude::*;
+
+use crate::{error::Result, host::Response, net::Headers};
+
+/// How much of a body may wait for its reader before the host is told to pause.
+const QUEUED_BYTES: usize = 256 << 10;
+
+#[wasm_bindgen]
+extern "C" {
+    /// `Driver` in `pkg-template/core/driver.ts`. Byte slices are valid only during the call.
+    #[wasm_bindgen(typescript_type = "object")]
+    pub type Driver;
+
+    #[wasm_bindgen(method)]
+    pub fn request(this: &Driver, id: u32, verb: &str, url: &str, headers: &str, body: &[u8]);
+    #[wasm_bindgen(method)]
+    pub fn timer(this: &Driver, id: u32, ms: f64);
+    #[wasm_bindgen(method)]
+    pub fn invoke(this: &Driver, id: u32, service: &str, arguments: &str);
+    #[wasm_bindgen(method)]
+    pub fn resume(this: &Driver, id: u32);
+    #[wasm_bindgen(method)]
+    pub fn cancel(this: &Driver, id: u32);
+    #[wasm_bindgen(method)]
+    pub fn write(this: &Driver, bytes: &[u8]) -> bool;
+    #[wasm_bindgen(method)]
+    pub fn log(this: &Driver, level: u8, text: &str);
+    #[wasm_bindgen(method)]
+    pub fn event(this: &Driver, json: &str);
+
+    #[wasm_bindgen(js_namespace = Date, js_name = now)]
+    fn date_now() -> f64;
+}
+
+pub fn now_ms() -> u64 {
+    date_now() as u64
+}
+
+#[derive(Default)]
+pub struct Progress {
+    pub head: Option<(u16, Headers)>,
+    chunks: VecDeque<Vec<u8>>,
+    queued: usize,
+    is_paused: bool,
+    pub end: Option<Result<String>>,
+    /// The host has forgotten the operation, so there is nothing to cancel.
+    pub is_finished: bool,
+    waker: Option<Waker>,
+}
+
+impl Progress {
+    /// Returns whether the host may send more.
+    pub fn push(&mut self, chunk: Vec<u8>) -> bool {
+        self.queued += chunk.len();
+        self.chunks.push_back(chunk);
+        self.is_paused = self.queued > QUEUED_BYTES;
+        !self.is_paused
+    }
+}
+
+pub struct Operations {
+    pub driver: Driver,
+    open: RefCell<BTreeMap<u32, Progress>>,
+    next_id: Cell<u32>,
+}
+
+impl Operations {
+    pub fn new(driver: Driver) -> Rc<Self> {
+        Rc::new(Self { driver, open: RefCell::default(), next_id: Cell::new(0) })
+    }
+
+    /// Numbers start at 0 and are never in use twice.
+    pub fn begin(self: &Rc<Self>) -> Operation {
+        let mut open = self.open.borrow_mut();
+        let mut id = self.next_id.get();
+        while open.contains_key(&id) {
+            id = id.wrapping_add(1);
+        }
+        self.next_id.set(id.wrapping_add(1));
+        open.insert(id, Progress::default());
+        Operation { operations: self.clone(), id }
+    }
+
+    /// Records news from the host, unless the operation has been dropped.
+    pub fn update<T>(&self, id: u32, change: impl FnOnce(&mut Progress) -> T) -> Option<T> {
+        let mut open = self.open.borrow_mut();
+        let progress = open.get_mut(&id)?;
+        progress.waker.take().into_iter().for_each(Waker::wake);
+        Some(change(progress))
+    }
+}
+
+/// Cancels the host's work when dropped.
+pub struct Operation {
+    operations: Rc<Operations>,
+    pub id: u32,
+}
+
+impl Operation {
+    fn poll<T>(&self, cx: &Context, look: impl FnOnce(&mut Progress) -> Option<T>) -> Poll<T> {
+        let mut open = self.operations.open.borrow_mut();
+        let Some(progress) = open.get_mut(&self.id) else { return Poll::Pending };
+        look(progress).map_or_else(
+            || {
+                progress.waker = Some(cx.waker().clone());
+                Poll::Pending
+            },
+            Poll::Ready,
+        )
+    }
+
+    pub async fn end(&self) -> Result<String> {
+        poll_fn(|cx| self.poll(cx, |progress| progress.end.take())).await
+    }
+
+    pub async fn response(self) -> Result<Response> {
+        let head =
+            |progress: &mut Progress| progress.head.take().map(Ok).or_else(|| progress.end.take()?.err().map(Err));
+        let (status, headers) = poll_fn(|cx| self.poll(cx, head)).await?;
+        Ok(Response { status, headers, body: Box::pin(self) })
+    }
+}
+
+impl Stream for Operation {
+    type Item = Result<Vec<u8>>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Self::Item>> {
+        let mut must_resume = false;
+        let next = self.poll(cx, |progress| match progress.chunks.pop_front() {
+            Some(chunk) => {
+                progress.queued -= chunk.len();
+                Some(Some(Ok(chunk)))
+            }
+            None => {
+                must_resume = std::mem::take(&mut progress.is_paused);
+                progress.end.clone().map(|end| end.err().map(Err))
+            }
+        });
+        if must_resume {
+            self.operations.driver.resume(self.id);
+        }
+        next
+    }
+}
+
+impl Drop for Operation {
+    fn drop(&mut self) {
+        let progress = self.operations.open.borrow_mut().remove(&self.id);
+        if progress.is_some_and(|progress| !progress.is_finished) {
+            self.operations.driver.cancel(self.id);
+        }
+    }
+}
