@@ -1,0 +1,64 @@
+import { version } from '../../package.json';
+import { GangwayError, messageOf } from '../core/errors.ts';
+import { generateKey } from '../core/issuer.ts';
+import { systemDefaults } from '../system/defaults.ts';
+import { Arguments, suggest, usageError } from './arguments.ts';
+import { helpText, inFlagTerms } from './flags.ts';
+import { check, logout, showSignIn } from './reports.ts';
+import { onSignal, relay } from './stdio.ts';
+import { remoteTarget, say, type Target } from './target.ts';
+
+const SUBCOMMANDS = ['run', 'check', 'login', 'logout', 'status', 'keygen'];
+
+async function withServer(args: Arguments, words: string[], use: (target: Target) => Promise<number>): Promise<number> {
+  const target = await (await import('./headless.ts')).localTarget(args, words);
+  try {
+    return await use(target);
+  } finally {
+    await target.stop?.();
+  }
+}
+
+const untilSignal = (work: Promise<number>) => Promise.race([work, new Promise<number>(onSignal)]);
+
+async function main(args: Arguments): Promise<number> {
+  if (args.has('help') || args.has('version')) {
+    process.stdout.write(args.has('help') ? helpText() : `${version}\n`);
+    return 0;
+  }
+  systemDefaults.load();
+  const [first = '', ...rest] = args.words;
+  const checkOne = (target: Target) => untilSignal(check(target, args.has('json')));
+  switch (first) {
+    case 'run':
+      return withServer(args, rest, relay);
+    case 'check':
+      return args.command ? withServer(args, rest, checkOne) : checkOne(remoteTarget(args, rest));
+    case 'login':
+      return showSignIn(remoteTarget(args, rest, { input: process.stdin, say }), first, args.has('json'));
+    case 'status':
+      return showSignIn(remoteTarget(args, rest), first, args.has('json'));
+    case 'logout':
+      return logout(remoteTarget(args, rest));
+    case 'keygen':
+      process.stdout.write(await generateKey());
+      return 0;
+    default:
+      if (/^[a-z-]+$/.test(first)) throw usageError(`"${first}" is neither a URL nor a subcommand.${suggest(first, SUBCOMMANDS)}`);
+      return relay(remoteTarget(args, args.words));
+  }
+}
+
+function report(error: unknown): number {
+  const isUsage = error instanceof GangwayError && error.code === 'invalid_option';
+  say(isUsage ? `${inFlagTerms(error.message)} See mcp-gangway --help.` : messageOf(error));
+  return isUsage ? 2 : 1;
+}
+
+// A client that has closed our stderr is no reason to stop serving it.
+process.stderr.on('error', () => {});
+
+void Promise.resolve()
+  .then(() => main(new Arguments(process.argv.slice(2))))
+  .catch(report)
+  .then((exitCode) => process.stdout.on('error', () => {}).write('', () => process.exit(exitCode)));

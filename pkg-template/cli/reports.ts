@@ -1,0 +1,75 @@
+// The subcommands that end with a report on stdout. Each resolves to its exit code.
+import { Driver } from '../core/driver.ts';
+import type { ErrorCode, GangwayError } from '../core/errors.ts';
+import { prepare } from '../core/options.ts';
+import { Program } from '../generated/gangway.js';
+import type { FileStore } from '../system/file-store.ts';
+import type { Target } from './target.ts';
+
+interface Step {
+  name: string;
+  ok: boolean;
+  detail: string;
+  ms?: number;
+  code?: ErrorCode;
+}
+
+interface Status {
+  signedIn: boolean;
+  key: string;
+  issuer?: string;
+  clientId?: string;
+  scope?: string;
+  expiresAt?: number | null;
+  renewable?: boolean;
+}
+
+const print = (text: string) => void process.stdout.write(`${text}\n`);
+
+function runCommand<Report>({ platform, options }: Target, name: string, forgeries = '[]'): Promise<Report> {
+  const { surroundings, offer, json } = prepare(platform, options);
+  return new Driver(surroundings, (driver) => Program.command(driver, offer, json, name, forgeries)).done as Promise<Report>;
+}
+
+export async function check(target: Target, asJson: boolean): Promise<number> {
+  const died = ({ message, code }: GangwayError) => ({ ok: false, steps: [{ name: 'server', ok: false, detail: message, code }] });
+  const checking = async () => runCommand<{ ok: boolean; steps: Step[] }>(target, 'check', await target.forgeries?.());
+  const report: { ok: boolean; steps: Step[] } = await Promise.race([checking(), ...(target.failed ? [target.failed.then(died)] : [])]);
+  if (asJson) {
+    print(JSON.stringify(report, null, 2));
+  } else {
+    const width = Math.max(...report.steps.map(({ name }) => name.length));
+    for (const { name, ok, detail, ms } of report.steps) {
+      print(`${ok ? 'ok  ' : 'FAIL'}  ${name.padEnd(width)}  ${detail}${ms === undefined ? '' : ` (${ms} ms)`}`);
+    }
+    if (report.steps.some(({ name, ok }) => !ok && name === 'refuses no token')) {
+      print('If the server is meant to be open to all, use --no-auth-checks.');
+    }
+  }
+  return report.ok ? 0 : 1;
+}
+
+/** Runs `login` or `status`. */
+export async function showSignIn(target: Target, name: string, asJson: boolean): Promise<number> {
+  const { key, ...status } = await runCommand<Status>(target, name);
+  const stored = (target.options.store as Partial<FileStore> | undefined)?.describe?.(key);
+  const protections = { keychain: 'encrypted under a key in the OS keychain', file: 'not encrypted; only you can read the file' };
+  const rows = {
+    Issuer: status.issuer,
+    Client: status.clientId,
+    Scope: status.scope,
+    Token: status.expiresAt && `ends ${new Date(status.expiresAt).toISOString()}${status.renewable ? ', and is then renewed' : ''}`,
+    Store: stored?.protection && `${stored.path} (${protections[stored.protection]})`,
+  };
+  const lines = Object.entries(rows).flatMap(([label, value]) => (value ? [`  ${label.padEnd(7)}${value}`] : []));
+  const text = [status.signedIn ? 'Signed in.' : 'Not signed in.', ...lines].join('\n');
+  print(asJson ? JSON.stringify({ ...status, ...stored }, null, 2) : text);
+  return status.signedIn ? 0 : 1;
+}
+
+export async function logout(target: Target): Promise<number> {
+  const { wasSignedIn, revoked } = await runCommand<{ wasSignedIn: boolean; revoked: boolean }>(target, 'logout');
+  if (!wasSignedIn) print('There was no sign-in for these arguments.');
+  else print(revoked ? 'Signed out, and the grant is revoked.' : "Signed out here. The grant was not revoked: end it in the provider's settings.");
+  return 0;
+}

@@ -1,0 +1,178 @@
+// Runs one program of the core: does what it asks for, tells it what happened, and polls it.
+import type { Program } from '../generated/gangway.js';
+import { type ErrorCode, fromWire, inCore, toWire } from './errors.ts';
+import type { Exchange, HttpClient, HttpHandler } from './http.ts';
+import type { BridgeOptions, LogLevel } from './types.ts';
+
+/** What a service holds, such as a lock or a listener, is released when `signal` aborts. */
+export interface Service {
+  /** The code of a failure that has none of its own. */
+  failure: ErrorCode;
+  run(signal: AbortSignal, ...values: never[]): unknown;
+}
+
+export interface Surroundings extends Pick<BridgeOptions, 'log' | 'onEvent'> {
+  http: HttpClient;
+  services: Record<string, Service>;
+  /** Must copy the bytes. Returns false if no more should come until `drained` is called. */
+  write?(bytes: Uint8Array): boolean;
+}
+
+const LEVELS: LogLevel[] = ['debug', 'info', 'warn', 'prompt'];
+const settled = Promise.resolve();
+const nothing = () => {};
+
+export class Driver {
+  /** The program's result, once it has ended and all that it held is released. */
+  readonly done: Promise<unknown>;
+  readonly #surroundings: Surroundings;
+  readonly #operations = new Map<number, Exchange>();
+  #program: Program | undefined;
+  #resolve: (result: unknown) => void = nothing;
+  #reject: (error: Error) => void = nothing;
+  #isScheduled = false;
+
+  constructor(surroundings: Surroundings, start: (driver: Driver) => Program) {
+    this.#surroundings = surroundings;
+    this.done = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+    this.#program = inCore(() => start(this));
+    this.#schedule();
+  }
+
+  /** Reports on an operation. With `exchange`, the core can also resume and cancel it. */
+  handler(id: number, exchange?: Exchange): HttpHandler {
+    if (exchange) this.#operations.set(id, exchange);
+    return new Reporter(this, id);
+  }
+
+  /** Tells the program something. Several reports in one turn share one poll. */
+  tell<T>(report: (program: Program) => T): T | undefined {
+    if (!this.#program) return undefined;
+    this.#schedule();
+    return report(this.#program);
+  }
+
+  forget(id: number): void {
+    this.#operations.delete(id);
+  }
+
+  #schedule(): void {
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    void settled.then(this.#poll);
+  }
+
+  readonly #poll = (): void => {
+    this.#isScheduled = false;
+    const program = this.#program;
+    if (!program) return;
+    try {
+      const result = program.poll();
+      if (result === undefined) return;
+      this.#release(program);
+      this.#resolve(JSON.parse(result));
+    } catch (thrown) {
+      // After a trap the program's memory is in no state to be freed.
+      this.#release(typeof thrown === 'string' ? program : undefined);
+      this.#reject(fromWire(thrown));
+    }
+  };
+
+  #release(program: Program | undefined): void {
+    this.#program = undefined;
+    program?.free();
+    for (const id of this.#operations.keys()) this.cancel(id);
+    this.#surroundings.http.close();
+  }
+
+  // The core calls the methods below. None may throw: an exception would skip its clean-up.
+
+  request(id: number, method: string, url: string, headers: string, body: Uint8Array): void {
+    const handler = this.handler(id);
+    try {
+      this.#operations.set(id, this.#surroundings.http.send({ method, url, headers, body }, handler));
+    } catch (error) {
+      handler.fail(error);
+    }
+  }
+
+  timer(id: number, ms: number): void {
+    const timer = setTimeout(() => this.handler(id).end(), ms);
+    this.#operations.set(id, { resume: nothing, abort: () => clearTimeout(timer) });
+  }
+
+  invoke(id: number, name: string, values: string): void {
+    const service = this.#surroundings.services[name];
+    const controller = new AbortController();
+    this.#operations.set(id, { resume: nothing, abort: () => controller.abort() });
+    settled
+      .then(async () => JSON.stringify((await service?.run(controller.signal, ...(JSON.parse(values) as never[]))) ?? null))
+      .then(
+        (json) => this.tell((program) => program.resolve(id, json)),
+        (error: unknown) => this.tell((program) => program.fail(id, toWire(error, service?.failure ?? 'internal'))),
+      );
+  }
+
+  resume(id: number): void {
+    // A client may deliver its next chunk from within this call, so it is made outside the core.
+    void settled.then(() => this.#operations.get(id)?.resume());
+  }
+
+  cancel(id: number): void {
+    const operation = this.#operations.get(id);
+    this.#operations.delete(id);
+    this.#guard(() => operation?.abort());
+  }
+
+  write(bytes: Uint8Array): boolean {
+    return this.#guard(() => this.#surroundings.write?.(bytes)) ?? true;
+  }
+
+  log(level: number, text: string): void {
+    this.#guard(() => this.#surroundings.log?.(LEVELS[level] ?? 'warn', text));
+  }
+
+  event(json: string): void {
+    this.#guard(() => this.#surroundings.onEvent?.(JSON.parse(json)));
+  }
+
+  #guard<T>(callback: () => T): T | undefined {
+    try {
+      return callback();
+    } catch (error) {
+      console.error(error);
+      return undefined;
+    }
+  }
+}
+
+class Reporter implements HttpHandler {
+  readonly #driver: Driver;
+  readonly #id: number;
+
+  constructor(driver: Driver, id: number) {
+    this.#driver = driver;
+    this.#id = id;
+  }
+
+  head(status: number, headers: string): void {
+    this.#driver.tell((program) => program.head(this.#id, status, headers));
+  }
+
+  chunk(bytes: Uint8Array): boolean {
+    return this.#driver.tell((program) => program.chunk(this.#id, bytes)) ?? true;
+  }
+
+  end(): void {
+    this.#driver.forget(this.#id);
+    this.#driver.tell((program) => program.end(this.#id));
+  }
+
+  fail(error: unknown): void {
+    this.#driver.forget(this.#id);
+    this.#driver.tell((program) => program.fail(this.#id, toWire(error, 'connection_lost')));
+  }
+}

@@ -1,0 +1,130 @@
+// The HTTP port, and its implementation on `fetch`. Redirects, retries and credentials are the core's.
+import { type ErrorCode, GangwayError, messageOf } from './errors.ts';
+import type { Fetch } from './types.ts';
+
+export interface HttpRequest {
+  method: string;
+  url: string;
+  /** A line for each name, and one for its value. */
+  headers: string;
+  /** A view of the core's memory, valid only until `send` returns. */
+  body: Uint8Array;
+}
+
+export interface HttpHandler {
+  head(status: number, headers: string): void;
+  /** Returns false to pause the body until `resume`. */
+  chunk(bytes: Uint8Array): boolean;
+  end(): void;
+  fail(error: unknown): void;
+}
+
+export interface Exchange {
+  resume(): void;
+  abort(): void;
+}
+
+export interface HttpClient {
+  send(request: HttpRequest, handler: HttpHandler): Exchange;
+  close(): void;
+}
+
+export function headerPairs(lines: string): [string, string][] {
+  const parts = lines.split('\n');
+  const pairs: [string, string][] = [];
+  for (let index = 1; index < parts.length; index += 2) pairs.push([parts[index - 1]!, parts[index]!]);
+  return pairs;
+}
+
+export function headerLines(headers: Headers): string {
+  let lines = '';
+  headers.forEach((value, name) => (lines += `${name}\n${value}\n`));
+  return lines;
+}
+
+const ADVICE: Partial<Record<ErrorCode, string>> = {
+  connection_failed: 'No connection could be made. Check that the server is running and the URL is right',
+  dns_failed: 'The host name was not found. Check the URL and the network',
+  tls_failed: 'TLS failed. For a private certificate authority, use --ca-file',
+  connection_lost: 'The connection broke, and the request may have run',
+};
+
+export const networkError = (code: ErrorCode, detail: string): GangwayError =>
+  new GangwayError(code, `${ADVICE[code] ?? 'It failed'} (${detail}).`);
+
+/** An error with its causes, outermost first. */
+function chainOf(error: unknown): Error[] {
+  if (!(error instanceof Error)) return [];
+  return [error, ...chainOf(error instanceof AggregateError ? error.errors[0] : error.cause)];
+}
+
+const SYSTEM_CODES: [RegExp, ErrorCode][] = [
+  [/^(ENOTFOUND|EAI_[A-Z]+|DNSException)$/, 'dns_failed'],
+  [/CERT|^ERR_TLS|^UNABLE_TO_|^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH)|HANDSHAKE/, 'tls_failed'],
+  [/^(ECONNREFUSED|ConnectionRefused|FailedToOpenSocket|UND_ERR_CONNECT_TIMEOUT)$/, 'connection_failed'],
+];
+
+/** Names a failure by the codes that Node and Bun give it. `otherwise` is for all that have none. */
+export function classify(error: unknown, otherwise: ErrorCode = 'connection_lost'): GangwayError {
+  if (error instanceof GangwayError) return error;
+  const chain = chainOf(error);
+  const codes = chain.flatMap((each) => ('code' in each && typeof each.code === 'string' ? [each.code] : []));
+  const known = SYSTEM_CODES.find(([pattern]) => codes.some((code) => pattern.test(code)));
+  const detail = messageOf(chain.findLast(({ message }) => message) ?? error).trim();
+  const code = codes.at(-1);
+  return networkError(known?.[1] ?? otherwise, code && !detail.includes(code) ? `${code}: ${detail}` : detail);
+}
+
+/** Feeds a stream to a handler, as fast as the handler takes it. */
+export class Pump {
+  #wake: (() => void) | undefined;
+
+  resume(): void {
+    this.#wake?.();
+  }
+
+  async run(reader: ReadableStreamDefaultReader<Uint8Array> | undefined, handler: Pick<HttpHandler, 'chunk'>) {
+    for (let next = await reader?.read(); next && !next.done; next = await reader?.read()) {
+      if (!handler.chunk(next.value)) await new Promise<void>((resolve) => (this.#wake = resolve));
+    }
+  }
+}
+
+/** `explain` names a failure that came before any response. */
+export function fetchClient(fetch: Fetch, explain: (error: unknown, url: string) => GangwayError = (error) => classify(error)): HttpClient {
+  return {
+    send({ method, url, headers, body }, handler) {
+      const controller = new AbortController();
+      const pump = new Pump();
+      const init: RequestInit = {
+        method,
+        headers: headerPairs(headers),
+        body: body.length > 0 ? body.slice() : null,
+        redirect: 'manual',
+        signal: controller.signal,
+      };
+      let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+      let hasResponse = false;
+      const exchange = async () => {
+        const response = await fetch(url, init);
+        hasResponse = true;
+        reader = response.body?.getReader();
+        handler.head(response.status, headerLines(response.headers));
+        if (controller.signal.aborted) return reader?.cancel();
+        await pump.run(reader, handler);
+        handler.end();
+      };
+      exchange().catch((error: unknown) => handler.fail(hasResponse ? classify(error) : explain(error, url)));
+      return {
+        resume: () => pump.resume(),
+        abort() {
+          // A replaced `fetch` may have built its response without regard to the signal.
+          reader?.cancel().catch(() => {});
+          controller.abort();
+          pump.resume();
+        },
+      };
+    },
+    close() {},
+  };
+}

@@ -1,0 +1,106 @@
+// Splits a user's options into the data that the core checks, and the functions that it can call.
+import type { Service, Surroundings } from './driver.ts';
+import { GangwayError, invalidOption, messageOf } from './errors.ts';
+import { fetchClient } from './http.ts';
+import type { Platform } from './platform.ts';
+import { lockInProcess, memoryStore } from './stores.ts';
+import type { BridgeOptions, Landing, Store, UserAgent, Visit } from './types.ts';
+
+export interface Prepared {
+  surroundings: Surroundings;
+  /** Which optional services there are, as JSON. */
+  offer: string;
+  json: string;
+}
+
+function requireFunctions(functions: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(functions)) {
+    if (value !== undefined && typeof value !== 'function') throw invalidOption(name, 'expected a function');
+  }
+}
+
+/** Refuses what JSON would silently drop, since a misspelt callback would otherwise go unnoticed. */
+export function optionsJson(options: object): string {
+  return JSON.stringify(options, (name, value: unknown) => {
+    if (typeof value === 'function') throw invalidOption(name, 'there is no such option that takes a function');
+    return value;
+  });
+}
+
+export function plainHeaders(headers: BridgeOptions['headers']): Record<string, string> {
+  if (typeof headers !== 'object' || headers === null) return headers ?? {};
+  return Symbol.iterator in headers ? Object.fromEntries(headers) : { ...headers };
+}
+
+function storeServices(store: Store): Record<string, Service> {
+  const service = (run: Service['run']): Service => ({ failure: 'store_failed', run });
+  return {
+    get: service((_, key: string) => store.get(key)),
+    set: service(async (_, key: string, record: string) => void (await store.set(key, record))),
+    delete: service(async (_, key: string) => void (await store.delete(key))),
+    setAside: service(async (_, key: string) => void (await store.setAside?.(key))),
+    lock: service(async (signal, key: string) => void (await (store.lock?.(key, signal) ?? lockInProcess(store, key, signal)))),
+  };
+}
+
+function personServices(agent: UserAgent): Record<string, Service> {
+  const service = (run: Service['run']): Service => ({ failure: 'sign_in_failed', run });
+  let visit: Visit | undefined;
+  return {
+    prepare: service(async (signal, ports: number[]) => {
+      visit = await agent.prepare(ports, signal);
+      return [visit.redirectUri, visit.leavesPage ?? false];
+    }),
+    open: service(async (_, url: string) => void (await visit?.open(url))),
+    nextReturn: service(() => visit?.nextReturn()),
+    land: service(async (_, landing: Landing) => void (await visit?.land?.(landing))),
+    returned: service(() => agent.returned?.()),
+  };
+}
+
+function textService(name: string, read: (signal: AbortSignal) => unknown, format = (value: unknown) => value): Service {
+  return {
+    failure: 'credential_failed',
+    async run(signal) {
+      try {
+        const text = format(await read(signal));
+        if (typeof text !== 'string') throw new Error('it returned no text');
+        return text;
+      } catch (error) {
+        throw error instanceof GangwayError ? error : new Error(`The \`${name}\` function failed: ${messageOf(error)}`);
+      }
+    },
+  };
+}
+
+export function prepare(platform: Platform, options: BridgeOptions): Prepared {
+  if (typeof options !== 'object' || !options?.url) throw invalidOption('url', 'it is required');
+  const { headers, token, getHeaders, oauth, fetch, store, log, onEvent, signal, ...data } = options;
+  const { assertion, userAgent, ...oauthData } = typeof oauth === 'object' ? oauth : {};
+  requireFunctions({ getHeaders, fetch, log, onEvent, 'oauth.assertion': assertion });
+  if (signal && !(signal instanceof AbortSignal)) throw invalidOption('signal', 'expected an AbortSignal');
+  if (store && typeof store.get !== 'function') throw invalidOption('store', 'expected get, set and delete methods');
+  if (token !== undefined && getHeaders) throw invalidOption('token', 'it excludes `getHeaders`');
+  if (token === '' || !['undefined', 'string', 'function'].includes(typeof token)) {
+    throw invalidOption('token', 'expected text or a function');
+  }
+
+  const fixed = plainHeaders(headers);
+  if (typeof token === 'string') fixed['Authorization'] = `Bearer ${token}`;
+  const agent = oauth ? (userAgent ?? platform.userAgent?.()) : undefined;
+  const services = {
+    ...(oauth && storeServices(store ?? platform.store?.() ?? memoryStore())),
+    ...(agent && personServices(agent)),
+  } as Record<string, Service>;
+  const asJson = (value: unknown) => (typeof value === 'object' && value ? JSON.stringify(value) : value);
+  const asBearer = (value: unknown) => typeof value === 'string' && asJson({ Authorization: `Bearer ${value.trim()}` });
+  if (getHeaders) services['headers'] = textService('getHeaders', getHeaders, asJson);
+  if (typeof token === 'function') services['headers'] = textService('token', token, asBearer);
+  if (assertion) services['assertion'] = textService('oauth.assertion', assertion);
+
+  const offer = { person: !!agent, headers: 'headers' in services, assertion: !!assertion, events: !!onEvent, cors: !!platform.cors };
+  const oauthJson = typeof oauth === 'object' || oauth === true ? oauthData : oauth || null;
+  const json = optionsJson({ ...data, headers: fixed, oauth: oauthJson });
+  const http = fetch ? fetchClient(fetch, platform.explain) : platform.http();
+  return { surroundings: { http, services, ...(log && { log }), ...(onEvent && { onEvent }) }, offer: JSON.stringify(offer), json };
+}

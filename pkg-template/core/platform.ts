@@ -1,0 +1,16 @@
+import type { GangwayError } from './errors.ts';
+import type { HttpClient } from './http.ts';
+import type { Store, UserAgent } from './types.ts';
+
+/** What differs from one runtime to the next. Each folder of `hosts/` provides one. */
+export interface Platform {
+  /** Instantiates the wasm module, if that has not been done yet. */
+  load(): unknown;
+  http(): HttpClient;
+  /** Names a failure of a `fetch` that the user passed in. */
+  explain?(error: unknown, url: string): GangwayError;
+  /** Whether CORS limits what can be sent and seen. */
+  cors?: boolean;
+  store?(): Store;
+  userAgent?(): UserAgent;
+}

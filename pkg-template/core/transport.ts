@@ -1,0 +1,42 @@
+import { Connection } from './connection.ts';
+import { GangwayError } from './errors.ts';
+import { lineReader, toLine } from './lines.ts';
+import type { Platform } from './platform.ts';
+import type { BridgeOptions, Transport } from './types.ts';
+
+export function createTransport(platform: Platform, options: BridgeOptions): Transport {
+  let connection: Connection | undefined;
+  let closed: Promise<void> | undefined;
+  // The SDK runs a notification's handler a turn later than a response's, and would drop progress
+  // that arrived in the same turn as its result.
+  let delivered = Promise.resolve();
+  const report = (error: unknown) => transport.onerror?.(error instanceof Error ? error : new Error(String(error)));
+  const read = lineReader((json) => {
+    delivered = delivered.then(() => transport.onmessage?.(JSON.parse(json) as never)).catch(report);
+  });
+  const write = (bytes: Uint8Array) => {
+    read(bytes);
+    return true;
+  };
+
+  const transport: Transport = {
+    async start() {
+      await platform.load();
+      if (connection) throw new GangwayError('invalid_request', 'The transport has been started already.');
+      connection = new Connection(platform, options, { write });
+      closed = connection.closed.catch(report).then(() => {
+        connection = undefined;
+        transport.onclose?.();
+      });
+    },
+    async send(message) {
+      if (!connection) throw new GangwayError('closed', 'The transport is not open.');
+      connection.send(toLine(JSON.stringify(message)));
+    },
+    async close() {
+      connection?.abandon();
+      await closed;
+    },
+  };
+  return transport;
+}

@@ -1,0 +1,21 @@
+import { classify, fetchClient, networkError } from '../../core/http.ts';
+import type { GangwayError } from '../../core/errors.ts';
+import type { Platform } from '../../core/platform.ts';
+import { initSync } from '../../generated/gangway.js';
+// The build turns this into `import source`, which needs no permission to read files.
+import module from './gangway.wasm';
+
+/** Deno's `fetch` gives no codes, so the stage at which it failed can only be read from its text. */
+function explain(error: unknown): GangwayError {
+  const text = error instanceof Error ? `${error.message} ${String(error.cause ?? '')}` : '';
+  const detail = /client error \(Connect\): (.*)/.exec(text)?.[1]?.trim();
+  if (detail === undefined) return classify(error);
+  if (detail.includes('dns error')) return networkError('dns_failed', detail);
+  return networkError(detail.includes('tcp connect error') ? 'connection_failed' : 'tls_failed', detail);
+}
+
+export const platform: Platform = {
+  load: () => initSync({ module }),
+  http: () => fetchClient(fetch, explain),
+  explain,
+};
