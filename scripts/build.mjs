@@ -8,7 +8,8 @@ const TARGET = 'wasm32-unknown-unknown';
 const generated = at('pkg-template', 'generated');
 
 function compileCore() {
-  if (!existsSync(capture('rustc', ['--print', 'target-libdir', '--target', TARGET]).trim())) run('rustup', ['target', 'add', TARGET]);
+  if (!existsSync(capture('rustc', ['--print', 'target-libdir', '--target', TARGET]).trim()))
+    run('rustup', ['target', 'add', TARGET]);
   run('cargo', ['build', '--locked', '--release', '--target', TARGET]);
   const { target_directory: folder } = JSON.parse(capture('cargo', ['metadata', '--no-deps', '--format-version=1']));
   const [compiled, bound] = [join(folder, TARGET, 'release', 'mcp_gangway.wasm'), join(generated, 'gangway_bg.wasm')];
@@ -19,12 +20,21 @@ function compileCore() {
 
 async function bundle() {
   const { build } = await import('esbuild');
-  const common = { absWorkingDir: at(), bundle: true, metafile: true, target: 'es2022', format: 'esm', external: ['./gangway.wasm'] };
+  const common = {
+    absWorkingDir: at(),
+    bundle: true,
+    metafile: true,
+    target: 'es2022',
+    format: 'esm',
+    external: ['./gangway.wasm'],
+  };
   const system = {
     platform: 'node',
     minify: true,
-    banner: { js: "import { createRequire as __createRequire } from 'node:module';const require = __createRequire(import.meta.url);" },
-    plugins: [withoutUndiciFetch],
+    banner: {
+      js: "import { createRequire as __createRequire } from 'node:module';const require = __createRequire(import.meta.url);",
+    },
+    plugins: [slimUndici],
   };
   const host = (name, entry = 'core/api.ts') => ({
     entryPoints: [`pkg-template/${entry}`],
@@ -44,19 +54,31 @@ async function bundle() {
       format: 'cjs',
       supported: { 'dynamic-import': false },
       define: { 'import.meta.url': '__url' },
-      banner: { js: "#!/usr/bin/env node\n'use strict';const __url = require('node:url').pathToFileURL(__filename).href;" },
+      banner: {
+        js: "#!/usr/bin/env node\n'use strict';const __url = require('node:url').pathToFileURL(__filename).href;",
+      },
     },
   };
-  const results = await Promise.all(Object.entries(bundles).map(([name, own]) => build({ ...common, ...own, outfile: at('pkg', name) })));
+  const results = await Promise.all(
+    Object.entries(bundles).map(([name, own]) => build({ ...common, ...own, outfile: at('pkg', name) })),
+  );
   // Neither TypeScript nor esbuild passes this syntax through.
   edit(at('pkg', 'deno.js'), (text) => text.replace(/^import (\w+ from "\.\/gangway\.wasm")/m, 'import source $1'));
   return results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 }
 
-/** undici needs its `fetch` only for FormData bodies, which are never sent. It is half of the library. */
-const withoutUndiciFetch = {
-  name: 'without-undici-fetch',
-  setup: (build) => build.onLoad({ filter: /undici[\\/]lib[\\/]web[\\/]fetch[\\/]body\.js$/ }, () => ({ contents: '' })),
+/**
+ * Leaves out what undici loads but never runs here: its `fetch` (for FormData bodies), HTTP/2 (off by
+ * default, yet 7 MiB of Node's own modules), and a parser for engines that could not run our module.
+ */
+const slimUndici = {
+  name: 'slim-undici',
+  setup(build) {
+    build.onLoad({ filter: /undici.lib.(web.fetch.body|dispatcher.client-h2)\.js$/ }, () => ({ contents: '' }));
+    build.onLoad({ filter: /undici.lib.llhttp.llhttp-wasm\.js$/ }, () => ({
+      contents: "module.exports = require('./llhttp_simd-wasm.js')",
+    }));
+  },
 };
 
 const edit = (path, change) => writeFileSync(path, change(readFileSync(path, 'utf8')));
@@ -65,7 +87,10 @@ function emitTypes() {
   rmSync(at('target', 'types'), { recursive: true, force: true });
   run(process.execPath, [at('node_modules', 'typescript', 'bin', 'tsc')]);
   const isInternal = (path) => /[\\/](cli|generated)$/.test(path);
-  cpSync(at('target', 'types', 'pkg-template'), at('pkg', 'types'), { recursive: true, filter: (path) => !isInternal(path) });
+  cpSync(at('target', 'types', 'pkg-template'), at('pkg', 'types'), {
+    recursive: true,
+    filter: (path) => !isInternal(path),
+  });
   for (const name of readdirSync(at('pkg', 'types'), { recursive: true })) {
     if (name.endsWith('.d.ts')) edit(at('pkg', 'types', name), (text) => text.replaceAll(/\.ts(?=['"])/g, '.js'));
   }

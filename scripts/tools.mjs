@@ -18,12 +18,15 @@ export function run(program, args, options = {}) {
   process.exit(status || 1);
 }
 
-export const capture = (program, args, options) => run(program, args, { stdio: ['ignore', 'pipe', 2], maxBuffer: 2 ** 26, ...options });
+export const capture = (program, args, options) =>
+  run(program, args, { stdio: ['ignore', 'pipe', 2], maxBuffer: 2 ** 26, ...options });
 
 /** Installs a folder's locked dependencies, unless that very lock file has been installed. */
 export function install(folder, flags = []) {
   const stamp = at(folder, 'node_modules', '.lock-hash');
-  const hash = createHash('sha256').update(readFileSync(at(folder, 'package-lock.json'))).digest('hex');
+  const hash = createHash('sha256')
+    .update(readFileSync(at(folder, 'package-lock.json')))
+    .digest('hex');
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === hash) return;
   // An outer `npm install --global` or `npm pack --dry-run` hands its settings down.
   const own = ['--include=dev', '--global=false', '--location=project', '--dry-run=false', '--prefix=.'];
@@ -34,7 +37,12 @@ export function install(folder, flags = []) {
 /** Installs the test tools, and returns an environment in which `node` is their Node 24. */
 export function testTools() {
   install('tests', ['--ignore-scripts=false']);
-  const quiet = { WRANGLER_SEND_METRICS: 'false', DENO_NO_UPDATE_CHECK: '1', DO_NOT_TRACK: '1', npm_config_update_notifier: 'false' };
+  const quiet = {
+    WRANGLER_SEND_METRICS: 'false',
+    DENO_NO_UPDATE_CHECK: '1',
+    DO_NOT_TRACK: '1',
+    npm_config_update_notifier: 'false',
+  };
   const PATH = [at('tests', 'node_modules', '.bin'), process.env.PATH].join(delimiter);
   const env = { ...process.env, ...quiet, PATH };
   const version = capture('node', ['--version'], { env });

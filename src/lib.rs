@@ -3,6 +3,7 @@
 //! A module imports only from the groups above its own. `docs/architecture.md` explains the whole.
 
 pub mod error;
+pub mod keys;
 pub mod limits;
 pub mod secret;
 

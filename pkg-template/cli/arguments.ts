@@ -3,7 +3,16 @@ import { closest, distance } from 'fastest-levenshtein';
 import { GangwayError } from '../core/errors.ts';
 import { type FlagName, FLAGS } from './flags.ts';
 
-const SIZE_UNITS: Record<string, number> = { '': 1, b: 1, kb: 1e3, mb: 1e6, k: 2 ** 10, kib: 2 ** 10, m: 2 ** 20, mib: 2 ** 20 };
+const SIZE_UNITS: Record<string, number> = {
+  '': 1,
+  b: 1,
+  kb: 1e3,
+  mb: 1e6,
+  k: 2 ** 10,
+  kib: 2 ** 10,
+  m: 2 ** 20,
+  mib: 2 ** 20,
+};
 
 export const usageError = (message: string): GangwayError => new GangwayError('invalid_option', message);
 
@@ -21,7 +30,11 @@ export class Arguments {
 
   constructor(args: string[]) {
     const types = Object.entries(FLAGS).map(([name, { value }]) => [name, { type: value ? 'string' : 'boolean' }]);
-    const options = { ...Object.fromEntries(types), help: { type: 'boolean', short: 'h' }, version: { type: 'boolean', short: 'v' } };
+    const options = {
+      ...Object.fromEntries(types),
+      help: { type: 'boolean', short: 'h' },
+      version: { type: 'boolean', short: 'v' },
+    };
     for (const token of parseArgs({ args, options, strict: false, tokens: true }).tokens) {
       if (token.kind === 'option-terminator') {
         this.command = args.slice(token.index + 1);
@@ -34,11 +47,14 @@ export class Arguments {
 
   #add(name: string, typed: string, value: string | undefined, isInline: boolean | undefined): void {
     if (/\s/.test(typed)) throw usageError(`"${typed.split(/\s/)[0]}" and its value must be two separate arguments.`);
-    if (!Object.hasOwn(FLAGS, name)) throw usageError(`Unknown flag ${typed}.${suggest(name, Object.keys(FLAGS), '--')}`);
+    if (!Object.hasOwn(FLAGS, name))
+      throw usageError(`Unknown flag ${typed}.${suggest(name, Object.keys(FLAGS), '--')}`);
     const expected = FLAGS[name as FlagName].value;
-    if (expected && (value === undefined || (!isInline && value.startsWith('--')))) throw usageError(`${typed} needs ${expected}.`);
+    if (expected && (value === undefined || (!isInline && value.startsWith('--'))))
+      throw usageError(`${typed} needs ${expected}.`);
     if (!expected && value !== undefined) throw usageError(`${typed} takes no value.`);
-    if (expected && this.#values.has(name) && !FLAGS[name as FlagName].repeats) throw usageError(`${typed} is given twice.`);
+    if (expected && this.#values.has(name) && !FLAGS[name as FlagName].repeats)
+      throw usageError(`${typed} is given twice.`);
     this.#values.set(name, [...this.all(name as FlagName), value ?? '']);
   }
 

@@ -26,14 +26,23 @@ export const GROUPS = {
     ipv4: { help: 'Connect over IPv4 only' },
     'disable-cookies': { help: "Do not keep the server's cookies" },
     'connect-timeout': { value: 'SECONDS', help: 'How long connecting may take (10)' },
-    'headers-timeout': { value: 'SECONDS', option: 'headersTimeoutMs', help: 'How long response headers may take (no limit)' },
+    'headers-timeout': {
+      value: 'SECONDS',
+      option: 'headersTimeoutMs',
+      help: 'How long response headers may take (no limit)',
+    },
     'body-timeout': { value: 'SECONDS', option: 'bodyTimeoutMs', help: 'How long a response may be silent (no limit)' },
     'keep-alive': { help: 'Ping the server every 30 seconds' },
     'ping-interval': { value: 'SECONDS', option: 'pingIntervalMs', help: 'Ping the server this often' },
     'max-message-size': { value: 'SIZE', option: 'maxMessageSize', help: 'In bytes, or like 512KiB or 128MiB (64MiB)' },
   },
   Tools: {
-    tools: { value: 'GLOBS', repeats: true, option: 'tools', help: 'Allow only the tools that match, separated by commas' },
+    tools: {
+      value: 'GLOBS',
+      repeats: true,
+      option: 'tools',
+      help: 'Allow only the tools that match, separated by commas',
+    },
     'ignore-tool': { value: 'GLOB', repeats: true, option: 'ignoreTools', help: 'Hide and block the tools that match' },
     'read-only': { help: 'Allow only the tools annotated as read-only' },
   },
@@ -42,12 +51,25 @@ export const GROUPS = {
     'client-id': { value: 'ID', option: 'oauth.client', help: 'A client that is registered already' },
     'client-secret-env': { value: 'NAME', help: "The environment variable that holds that client's secret" },
     'static-oauth-client-info': { value: 'JSON|@FILE', help: 'The same as JSON; ${VAR} is expanded' },
-    'static-oauth-client-metadata': { value: 'JSON|@FILE', option: 'oauth.clientMetadata', help: 'Fields for registering a client' },
+    'static-oauth-client-metadata': {
+      value: 'JSON|@FILE',
+      option: 'oauth.clientMetadata',
+      help: 'Fields for registering a client',
+    },
     'client-metadata-url': { value: 'URL', option: 'oauth.clientMetadataUrl', help: 'A client ID metadata document' },
     resource: { value: 'URI', option: 'oauth.resource', help: 'The resource indicator to send' },
     'disable-resource-parameter': { help: 'Send no resource indicator' },
-    'authorize-param': { value: 'KEY=VALUE', repeats: true, option: 'oauth.authorizeParams', help: 'Add to the authorization request' },
-    'authorization-server': { value: 'URL', option: 'oauth.authorizationServer', help: 'Use this issuer, whatever the server names' },
+    'authorize-param': {
+      value: 'KEY=VALUE',
+      repeats: true,
+      option: 'oauth.authorizeParams',
+      help: 'Add to the authorization request',
+    },
+    'authorization-server': {
+      value: 'URL',
+      option: 'oauth.authorizationServer',
+      help: 'Use this issuer, whatever the server names',
+    },
     'skip-issuer-metadata-validation': { help: 'Accept metadata that names another issuer' },
     'use-id-token': { help: 'Send the ID token instead of the access token' },
     dpop: { help: 'Bind tokens to a key' },
@@ -63,12 +85,28 @@ export const GROUPS = {
   'Sign-in without a browser': {
     'device-code': { help: 'Show a code to enter on another device' },
     'client-credentials': { help: 'Sign in as the client itself' },
-    'token-endpoint': { value: 'URL', option: 'oauth.tokenEndpoint', help: 'Skip discovery; needs --client-credentials' },
-    'private-key-file': { value: 'PATH', option: 'oauth.privateKey', help: 'Authenticate the client with this PEM key' },
-    'signing-algorithm': { value: 'NAME', option: 'oauth.signingAlgorithm', help: 'Its algorithm, such as ES256 or PS256' },
+    'token-endpoint': {
+      value: 'URL',
+      option: 'oauth.tokenEndpoint',
+      help: 'Skip discovery; needs --client-credentials',
+    },
+    'private-key-file': {
+      value: 'PATH',
+      option: 'oauth.privateKey',
+      help: 'Authenticate the client with this PEM key',
+    },
+    'signing-algorithm': {
+      value: 'NAME',
+      option: 'oauth.signingAlgorithm',
+      help: 'Its algorithm, such as ES256 or PS256',
+    },
     'jwt-bearer-file': { value: 'PATH', help: "Present this workload's JWT, read afresh each time" },
     'idp-issuer': { value: 'URL', option: 'oauth.idp.issuer', help: "The enterprise identity provider's issuer" },
-    'idp-token-endpoint': { value: 'URL', option: 'oauth.idp.tokenEndpoint', help: 'Its token endpoint, to skip discovery' },
+    'idp-token-endpoint': {
+      value: 'URL',
+      option: 'oauth.idp.tokenEndpoint',
+      help: 'Its token endpoint, to skip discovery',
+    },
     'idp-client-id': { value: 'ID', help: 'The client there' },
     'idp-client-secret-env': { value: 'NAME', help: "The environment variable that holds that client's secret" },
     'idp-id-token-file': { value: 'PATH', help: "The user's ID token, read afresh each time" },
@@ -76,11 +114,19 @@ export const GROUPS = {
   'Running a server (run, check)': {
     port: { value: 'PORT', help: "The server's port (BRIDGE_GATEWAY_PORT, else a free one)" },
     path: { value: 'PATH', help: 'Its MCP path (/mcp)' },
-    env: { value: 'NAME=VALUE', repeats: true, help: 'Set a variable; takes {port}, {issuer}, {jwks_url} and {audience}' },
+    env: {
+      value: 'NAME=VALUE',
+      repeats: true,
+      help: 'Set a variable; takes {port}, {issuer}, {jwks_url} and {audience}',
+    },
     audience: { value: 'URI', help: "The token's aud (http://localhost:PORT/PATH)" },
     subject: { value: 'NAME', help: "The token's sub (mcp-gangway)" },
     claim: { value: 'NAME=JSON', repeats: true, help: 'Add a claim to the token' },
-    'token-ttl': { value: 'SECONDS', option: 'ttlSeconds', help: 'How long each token lasts (3600, which is the most)' },
+    'token-ttl': {
+      value: 'SECONDS',
+      option: 'ttlSeconds',
+      help: 'How long each token lasts (3600, which is the most)',
+    },
     'ready-timeout': { value: 'SECONDS', help: 'How long the server may take to listen (45)' },
     'no-auth-checks': { help: 'For check: do not expect bad tokens to be refused' },
   },
@@ -113,13 +159,20 @@ Usage:
 
 export function helpText(): string {
   const line = ([name, { value, help }]: [string, Flag]) => `  ${`--${name} ${value ?? ''}`.padEnd(43)} ${help}\n`;
-  return USAGE + Object.entries(GROUPS).map(([title, flags]) => `\n${title}:\n${Object.entries(flags).map(line).join('')}`).join('');
+  return (
+    USAGE +
+    Object.entries(GROUPS)
+      .map(([title, flags]) => `\n${title}:\n${Object.entries(flags).map(line).join('')}`)
+      .join('')
+  );
 }
 
 /** Rewrites the option names in a message of the core as the flags that set them. */
 export function inFlagTerms(message: string): string {
   return message.replace(/`([\w.]+)`/g, (_, option: string) => {
-    const flag = Object.entries(FLAGS).findLast(([, each]) => each.option && `${option}.`.startsWith(`${each.option}.`));
+    const flag = Object.entries(FLAGS).findLast(
+      ([, each]) => each.option && `${option}.`.startsWith(`${each.option}.`),
+    );
     return flag ? `--${flag[0]}` : option;
   });
 }

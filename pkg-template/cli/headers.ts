@@ -12,7 +12,9 @@ function parse(flag: FlagName, source: string, text: string): [string, string][]
   try {
     fields = JSON.parse(inCore(() => parseHeaders(text)));
   } catch (error) {
-    throw usageError(flag === 'header' ? `${source} is not of the form "Name: value".` : `${source}: ${messageOf(error)}.`);
+    throw usageError(
+      flag === 'header' ? `${source} is not of the form "Name: value".` : `${source}: ${messageOf(error)}.`,
+    );
   }
   return Object.entries(fields).map(([name, value]) => [name, expand(flag, value)]);
 }

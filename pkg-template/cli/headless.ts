@@ -14,14 +14,21 @@ const OBITUARY_MS = 300;
 async function choosePort(args: Arguments): Promise<number> {
   const named = args.text('port') ?? (process.env['BRIDGE_GATEWAY_PORT'] || undefined);
   const wanted = named === undefined ? 0 : parsePort(named, args.has('port') ? '--port' : 'BRIDGE_GATEWAY_PORT');
-  const probe = wanted && (await findListener(wanted)) ? undefined : await listen(wanted, '127.0.0.1').catch(() => undefined);
-  if (!probe) throw usageError(`Port ${wanted} is in use or not allowed. Stop what listens there, or choose another with --port.`);
+  const probe =
+    wanted && (await findListener(wanted)) ? undefined : await listen(wanted, '127.0.0.1').catch(() => undefined);
+  if (!probe)
+    throw usageError(
+      `Port ${wanted} is in use or not allowed. Stop what listens there, or choose another with --port.`,
+    );
   probe.close();
   return probe.port;
 }
 
 function claimsOf(args: Arguments, audience: string): string {
-  const scope = (args.text('scope') ?? process.env['BRIDGE_SCOPES'] ?? '').split(/[\s,]+/).filter(Boolean).join(' ');
+  const scope = (args.text('scope') ?? process.env['BRIDGE_SCOPES'] ?? '')
+    .split(/[\s,]+/)
+    .filter(Boolean)
+    .join(' ');
   const extra = args.pairs('claim').map(([name, json]) => {
     try {
       return [name, JSON.parse(json)];
@@ -29,7 +36,12 @@ function claimsOf(args: Arguments, audience: string): string {
       throw usageError(`--claim ${name} needs a JSON value. Text takes quotes: --claim '${name}="text"'.`);
     }
   });
-  return JSON.stringify({ aud: audience, sub: args.text('subject'), scope: scope || undefined, ...Object.fromEntries(extra) });
+  return JSON.stringify({
+    aud: audience,
+    sub: args.text('subject'),
+    scope: scope || undefined,
+    ...Object.fromEntries(extra),
+  });
 }
 
 /** Serves the issuer's public documents, to requests that name this listener and no other host. */
@@ -70,19 +82,23 @@ function whenReady(client: HttpClient, ready: Promise<string>, origin: URL): Htt
       },
     };
   };
-  return { send, close: () => client.close() };
+  return { ...client, send };
 }
 
 export async function localTarget(args: Arguments, words: string[]): Promise<Target> {
-  if (words.length > 0 || !args.command?.length) throw usageError("Put the server's command after --, as in: run -- node server.js");
+  if (words.length > 0 || !args.command?.length)
+    throw usageError("Put the server's command after --, as in: run -- node server.js");
   const key = generateKey();
   const ttlMs = args.duration('token-ttl');
-  if (ttlMs !== undefined && (ttlMs < 2000 || ttlMs > 3_600_000)) throw usageError('--token-ttl must be from 2 to 3600 seconds.');
+  if (ttlMs !== undefined && (ttlMs < 2000 || ttlMs > 3_600_000))
+    throw usageError('--token-ttl must be from 2 to 3600 seconds.');
   const [variables, readyTimeoutMs] = [args.pairs('env'), args.duration('ready-timeout') ?? 45_000];
 
   const listener = await serveIssuer(() => issuer);
   const issuerUrl = `http://127.0.0.1:${listener.port}`;
-  const issuer = key.then((pem) => createCoreIssuer({ url: issuerUrl, keys: [pem], ttlSeconds: ttlMs && Math.floor(ttlMs / 1000) }));
+  const issuer = key.then((pem) =>
+    createCoreIssuer({ url: issuerUrl, keys: [pem], ttlSeconds: ttlMs && Math.floor(ttlMs / 1000) }),
+  );
   const port = await choosePort(args);
   const url = `http://localhost:${port}${(args.text('path') ?? '/mcp').replace(/^\/?/, '/')}`;
   const values = { port: String(port), issuer: issuerUrl, jwks_url: `${issuerUrl}/.well-known/jwks.json` };
@@ -107,7 +123,8 @@ export async function localTarget(args: Arguments, words: string[]): Promise<Tar
     const ready = await issuer;
     return inCore(() => use(ready));
   };
-  const hasOwnCredential = options.getHeaders || Object.keys(options.headers ?? {}).some((name) => /^authorization$/i.test(name));
+  const hasOwnCredential =
+    options.getHeaders || Object.keys(options.headers ?? {}).some((name) => /^authorization$/i.test(name));
   return {
     platform: { ...platform, http: () => whenReady(platform.http(), server.ready, new URL(url)) },
     options: { ...options, token: hasOwnCredential ? undefined : () => withIssuer((ready) => ready.mint(claims)) },

@@ -52,6 +52,7 @@ export function jsonObject(args: Arguments, flag: FlagName): Record<string, unkn
     const position = /position \d+/.exec(messageOf(error))?.[0];
     throw usageError(`--${flag} is not valid JSON${position ? ` (at ${position})` : ''}. Check its quotes and commas.`);
   }
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) throw usageError(`--${flag} must be a JSON object.`);
+  if (typeof value !== 'object' || value === null || Array.isArray(value))
+    throw usageError(`--${flag} must be a JSON object.`);
   return value as Record<string, unknown>;
 }

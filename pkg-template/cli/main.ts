@@ -44,7 +44,8 @@ async function main(args: Arguments): Promise<number> {
       process.stdout.write(await generateKey());
       return 0;
     default:
-      if (/^[a-z-]+$/.test(first)) throw usageError(`"${first}" is neither a URL nor a subcommand.${suggest(first, SUBCOMMANDS)}`);
+      if (/^[a-z-]+$/.test(first))
+        throw usageError(`"${first}" is neither a URL nor a subcommand.${suggest(first, SUBCOMMANDS)}`);
       return relay(remoteTarget(args, args.words));
   }
 }

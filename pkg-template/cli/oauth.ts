@@ -21,7 +21,10 @@ export function storeOf(args: Arguments): Store | FileStore {
 
 function clientOf(args: Arguments): OAuthOptions['client'] {
   const flag = 'static-oauth-client-info';
-  const expanded = ([name, value]: [string, unknown]) => [name, typeof value === 'string' ? expand(flag, value) : value];
+  const expanded = ([name, value]: [string, unknown]) => [
+    name,
+    typeof value === 'string' ? expand(flag, value) : value,
+  ];
   const client = Object.fromEntries(Object.entries(jsonObject(args, flag) ?? {}).map(expanded));
   client.client_id = args.text('client-id') ?? client.client_id;
   client.client_secret = secretFromEnvironment(args, 'client-secret-env') ?? client.client_secret;
@@ -32,10 +35,17 @@ function clientOf(args: Arguments): OAuthOptions['client'] {
 }
 
 function identityProviderOf(args: Arguments): OAuthOptions['idp'] {
-  const flags = ['idp-issuer', 'idp-token-endpoint', 'idp-client-id', 'idp-client-secret-env', 'idp-id-token-file'] as const;
+  const flags = [
+    'idp-issuer',
+    'idp-token-endpoint',
+    'idp-client-id',
+    'idp-client-secret-env',
+    'idp-id-token-file',
+  ] as const;
   if (!flags.some((flag) => args.has(flag))) return undefined;
   const clientId = args.text('idp-client-id');
-  if (!clientId || !args.has('idp-id-token-file')) throw usageError('The --idp flags need --idp-client-id and --idp-id-token-file.');
+  if (!clientId || !args.has('idp-id-token-file'))
+    throw usageError('The --idp flags need --idp-client-id and --idp-id-token-file.');
   const clientSecret = secretFromEnvironment(args, 'idp-client-secret-env');
   return { issuer: args.text('idp-issuer'), tokenEndpoint: args.text('idp-token-endpoint'), clientId, clientSecret };
 }
@@ -44,7 +54,8 @@ export function oauthOptions(args: Arguments, callbackPort: number | undefined, 
   const [chosen, other] = GRANTS.filter(([flag]) => args.has(flag));
   if (chosen && other) throw usageError(`--${chosen[0]} excludes --${other[0]}.`);
   const path = args.text('callback-path');
-  if (path !== undefined && !/^\/[^?#\s]*$/.test(path)) throw usageError('--callback-path must start with / and have no query.');
+  if (path !== undefined && !/^\/[^?#\s]*$/.test(path))
+    throw usageError('--callback-path must start with / and have no query.');
   const assertionFile = chosen && args.text(chosen[0]);
   const browser = { host: args.text('host'), bindHost: args.text('bind-host'), path, launch: !args.has('no-browser') };
   return {

@@ -19,7 +19,10 @@ function processes(): Member[] {
   if (process.platform !== 'linux') return [];
   return fs.readdirSync('/proc').flatMap((name) => {
     try {
-      const [state, parent, group] = fs.readFileSync(`/proc/${Number(name)}/stat`, 'latin1').replace(/^.*\) /s, '').split(' ');
+      const [state, parent, group] = fs
+        .readFileSync(`/proc/${Number(name)}/stat`, 'latin1')
+        .replace(/^.*\) /s, '')
+        .split(' ');
       return state === 'Z' ? [] : [{ pid: Number(name), parent: Number(parent), group: Number(group) }];
     } catch {
       return [];
@@ -45,7 +48,9 @@ function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
 
 // Zombies answer a signal, and in a container nothing may ever reap them.
 const isAlive = (groups: number[]) =>
-  process.platform === 'linux' ? processes().some(({ group }) => groups.includes(group)) : groups.some((it) => signalGroup(it, 0));
+  process.platform === 'linux'
+    ? processes().some(({ group }) => groups.includes(group))
+    : groups.some((it) => signalGroup(it, 0));
 
 export interface Tree {
   child: ChildProcess;
@@ -64,14 +69,17 @@ export function startTree([program = '', ...words]: string[], env: NodeJS.Proces
   }
   // Ends the group when its pipe closes, which happens even if this process is killed outright.
   const script = 'read -r _ || kill -s KILL -- "-$0"';
-  const watchdog = spawn('/bin/sh', ['-c', script, String(pid)], { stdio: ['pipe', 'ignore', 'ignore'], detached: true });
+  const watchdog = spawn('/bin/sh', ['-c', script, String(pid)], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached: true,
+  });
   watchdog.on('error', () => {}).stdin?.on('error', () => {});
   return {
     child,
     async stop() {
       const groups = groupsUnder(pid);
       groups.forEach((group) => signalGroup(group, 'SIGTERM'));
-      for (const deadline = Date.now() + GRACE_MS; isAlive(groups) && Date.now() < deadline; ) await sleep(10);
+      for (const deadline = Date.now() + GRACE_MS; isAlive(groups) && Date.now() < deadline;) await sleep(10);
       groups.forEach((group) => signalGroup(group, 'SIGKILL'));
       watchdog.stdin?.end('done\n');
     },

@@ -28,13 +28,20 @@ const print = (text: string) => void process.stdout.write(`${text}\n`);
 
 function runCommand<Report>({ platform, options }: Target, name: string, forgeries = '[]'): Promise<Report> {
   const { surroundings, offer, json } = prepare(platform, options);
-  return new Driver(surroundings, (driver) => Program.command(driver, offer, json, name, forgeries)).done as Promise<Report>;
+  return new Driver(surroundings, (driver) => Program.command(driver, offer, json, name, forgeries))
+    .done as Promise<Report>;
 }
 
 export async function check(target: Target, asJson: boolean): Promise<number> {
-  const died = ({ message, code }: GangwayError) => ({ ok: false, steps: [{ name: 'server', ok: false, detail: message, code }] });
+  const died = ({ message, code }: GangwayError) => ({
+    ok: false,
+    steps: [{ name: 'server', ok: false, detail: message, code }],
+  });
   const checking = async () => runCommand<{ ok: boolean; steps: Step[] }>(target, 'check', await target.forgeries?.());
-  const report: { ok: boolean; steps: Step[] } = await Promise.race([checking(), ...(target.failed ? [target.failed.then(died)] : [])]);
+  const report: { ok: boolean; steps: Step[] } = await Promise.race([
+    checking(),
+    ...(target.failed ? [target.failed.then(died)] : []),
+  ]);
   if (asJson) {
     print(JSON.stringify(report, null, 2));
   } else {
@@ -53,12 +60,17 @@ export async function check(target: Target, asJson: boolean): Promise<number> {
 export async function showSignIn(target: Target, name: string, asJson: boolean): Promise<number> {
   const { key, ...status } = await runCommand<Status>(target, name);
   const stored = (target.options.store as Partial<FileStore> | undefined)?.describe?.(key);
-  const protections = { keychain: 'encrypted under a key in the OS keychain', file: 'not encrypted; only you can read the file' };
+  const protections = {
+    keychain: 'encrypted under a key in the OS keychain',
+    file: 'not encrypted; only you can read the file',
+  };
   const rows = {
     Issuer: status.issuer,
     Client: status.clientId,
     Scope: status.scope,
-    Token: status.expiresAt && `ends ${new Date(status.expiresAt).toISOString()}${status.renewable ? ', and is then renewed' : ''}`,
+    Token:
+      status.expiresAt &&
+      `ends ${new Date(status.expiresAt).toISOString()}${status.renewable ? ', and is then renewed' : ''}`,
     Store: stored?.protection && `${stored.path} (${protections[stored.protection]})`,
   };
   const lines = Object.entries(rows).flatMap(([label, value]) => (value ? [`  ${label.padEnd(7)}${value}`] : []));
@@ -70,6 +82,11 @@ export async function showSignIn(target: Target, name: string, asJson: boolean):
 export async function logout(target: Target): Promise<number> {
   const { wasSignedIn, revoked } = await runCommand<{ wasSignedIn: boolean; revoked: boolean }>(target, 'logout');
   if (!wasSignedIn) print('There was no sign-in for these arguments.');
-  else print(revoked ? 'Signed out, and the grant is revoked.' : "Signed out here. The grant was not revoked: end it in the provider's settings.");
+  else
+    print(
+      revoked
+        ? 'Signed out, and the grant is revoked.'
+        : "Signed out here. The grant was not revoked: end it in the provider's settings.",
+    );
   return 0;
 }

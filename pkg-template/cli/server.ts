@@ -23,7 +23,9 @@ function accepts(port: number, host: string): Promise<void> {
 
 /** The loopback host, as a URL writes it, on which something listens at `port`. */
 export const findListener = (port: number): Promise<string | undefined> =>
-  Promise.any([accepts(port, '127.0.0.1').then(() => '127.0.0.1'), accepts(port, '::1').then(() => '[::1]')]).catch(() => undefined);
+  Promise.any([accepts(port, '127.0.0.1').then(() => '127.0.0.1'), accepts(port, '::1').then(() => '[::1]')]).catch(
+    () => undefined,
+  );
 
 export interface Server {
   /** Resolves to the host that it listens on, and never if it fails first. */
@@ -47,7 +49,8 @@ export function startServer(command: string[], env: NodeJS.ProcessEnv, port: num
   const failed = new Promise<GangwayError>((resolve) => {
     fail = (problem) => {
       const lines = stripVTControlCharacters(tail).trim().split(/\r?\n/).slice(-TAIL_LINES).join('\n');
-      if (!isOver) resolve(new GangwayError('server_exited', `The server ${problem}.${lines && ` Its last output:\n${lines}`}`));
+      if (!isOver)
+        resolve(new GangwayError('server_exited', `The server ${problem}.${lines && ` Its last output:\n${lines}`}`));
       isOver = true;
     };
   });

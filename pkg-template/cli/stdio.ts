@@ -1,6 +1,6 @@
 // The bridge between this process's stdio and a server.
 import { constants } from 'node:os';
-import { Connection } from '../core/connection.ts';
+import { Connection, PIECE } from '../core/connection.ts';
 import { say, type Target } from './target.ts';
 
 /** How long a signalled bridge may take to finish a refresh and end its session. */
@@ -24,13 +24,24 @@ export function onSignal(stop: (exitCode: number) => void): void {
 export async function relay({ platform, options, failed }: Target): Promise<number> {
   const { stdin, stdout } = process;
   let exitCode = 0;
-  const connection = new Connection(platform, options, {
-    write: (bytes) => stdout.write(Buffer.from(bytes)),
-    resume: () => stdin.resume(),
-  });
+  // One buffer serves every write, so large answers leave no garbage. Nothing follows until it is free again.
+  const buffer = Buffer.allocUnsafeSlow(PIECE);
+  let isBusy = false;
+  const onWritten = () => {
+    if (!isBusy || stdout.writableLength > 0) return;
+    isBusy = false;
+    connection.drained();
+  };
+  const write = (bytes: Uint8Array) => {
+    buffer.set(bytes);
+    stdout.write(buffer.subarray(0, bytes.length), onWritten);
+    isBusy = stdout.writableLength > 0;
+    return !isBusy;
+  };
+  const connection = new Connection(platform, options, { write, resume: () => stdin.resume() });
   stdin.on('data', (chunk: Buffer) => connection.send(chunk) || stdin.pause());
   stdin.on('end', () => connection.end()).on('error', () => connection.end());
-  stdout.on('drain', () => connection.drained()).on('error', () => connection.abandon());
+  stdout.on('error', () => connection.abandon());
   onSignal((code) => {
     exitCode = code;
     connection.stop();

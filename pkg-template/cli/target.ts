@@ -46,7 +46,8 @@ function logging(args: Arguments): Pick<BridgeOptions, 'log' | 'onEvent'> {
 
 export function relayTarget(args: Arguments, url: string): Target {
   const ca = fileText(args, 'ca-file');
-  if (ca !== undefined && !ca.includes('-----BEGIN CERTIFICATE-----')) throw usageError('--ca-file holds no certificate in PEM.');
+  if (ca !== undefined && !ca.includes('-----BEGIN CERTIFICATE-----'))
+    throw usageError('--ca-file holds no certificate in PEM.');
   const network = {
     ca: ca?.replace(/^[ \t]+|[ \t\r]+$/gm, ''),
     connectTimeoutMs: args.duration('connect-timeout'),
@@ -82,7 +83,9 @@ export function remoteTarget(args: Arguments, words: string[], terminal?: Termin
   if (rest.length > 0 || /\D/.test(port ?? '')) {
     throw usageError('Only a port may follow the URL. A value with spaces must be one argument, in quotes.');
   }
-  const misplaced = Object.keys(GROUPS['Running a server (run, check)']).find((flag) => flag !== 'no-auth-checks' && args.has(flag as 'port'));
+  const misplaced = Object.keys(GROUPS['Running a server (run, check)']).find(
+    (flag) => flag !== 'no-auth-checks' && args.has(flag as 'port'),
+  );
   if (misplaced) throw usageError(`--${misplaced} is for a server that is started with run or check.`);
   const callbackPort = port === undefined ? undefined : parsePort(port, 'The callback port');
   const { platform, options } = relayTarget(args, url);

@@ -7,6 +7,8 @@ import { prepare } from './options.ts';
 import type { Platform } from './platform.ts';
 import type { BridgeOptions } from './types.ts';
 
+/** The most that the core writes at once; `PIECE` in `src/wasm/output.rs`. */
+export const PIECE = 256 * 1024;
 const INPUT = 0;
 const STOP = 1;
 

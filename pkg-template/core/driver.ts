@@ -31,6 +31,7 @@ export class Driver {
   #resolve: (result: unknown) => void = nothing;
   #reject: (error: Error) => void = nothing;
   #isScheduled = false;
+  #awaitsBatch = false;
 
   constructor(surroundings: Surroundings, start: (driver: Driver) => Program) {
     this.#surroundings = surroundings;
@@ -42,17 +43,24 @@ export class Driver {
     this.#schedule();
   }
 
-  /** Reports on an operation. With `exchange`, the core can also resume and cancel it. */
+  /** Reports on an operation that the host began itself, which the core can then resume and cancel. */
   handler(id: number, exchange?: Exchange): HttpHandler {
     if (exchange) this.#operations.set(id, exchange);
-    return new Reporter(this, id);
+    return new Reporter(this, id, false);
   }
 
-  /** Tells the program something. Several reports in one turn share one poll. */
-  tell<T>(report: (program: Program) => T): T | undefined {
+  /** Tells the program something. Reports that come together share one poll, and so one write. */
+  tell<T>(report: (program: Program) => T, isFromNetwork = false): T | undefined {
     if (!this.#program) return undefined;
-    this.#schedule();
-    return report(this.#program);
+    const outcome = report(this.#program);
+    const { afterBatch } = this.#surroundings.http;
+    if (!afterBatch || !isFromNetwork || outcome === false) {
+      this.#schedule();
+    } else if (!this.#awaitsBatch) {
+      this.#awaitsBatch = true;
+      afterBatch(this.#endBatch);
+    }
+    return outcome;
   }
 
   forget(id: number): void {
@@ -64,6 +72,11 @@ export class Driver {
     this.#isScheduled = true;
     void settled.then(this.#poll);
   }
+
+  readonly #endBatch = (): void => {
+    this.#awaitsBatch = false;
+    this.#poll();
+  };
 
   readonly #poll = (): void => {
     this.#isScheduled = false;
@@ -91,7 +104,7 @@ export class Driver {
   // The core calls the methods below. None may throw: an exception would skip its clean-up.
 
   request(id: number, method: string, url: string, headers: string, body: Uint8Array): void {
-    const handler = this.handler(id);
+    const handler = new Reporter(this, id, true);
     try {
       this.#operations.set(id, this.#surroundings.http.send({ method, url, headers, body }, handler));
     } catch (error) {
@@ -109,7 +122,9 @@ export class Driver {
     const controller = new AbortController();
     this.#operations.set(id, { resume: nothing, abort: () => controller.abort() });
     settled
-      .then(async () => JSON.stringify((await service?.run(controller.signal, ...(JSON.parse(values) as never[]))) ?? null))
+      .then(async () =>
+        JSON.stringify((await service?.run(controller.signal, ...(JSON.parse(values) as never[]))) ?? null),
+      )
       .then(
         (json) => this.tell((program) => program.resolve(id, json)),
         (error: unknown) => this.tell((program) => program.fail(id, toWire(error, service?.failure ?? 'internal'))),
@@ -152,23 +167,25 @@ export class Driver {
 class Reporter implements HttpHandler {
   readonly #driver: Driver;
   readonly #id: number;
+  readonly #isFromNetwork: boolean;
 
-  constructor(driver: Driver, id: number) {
+  constructor(driver: Driver, id: number, isFromNetwork: boolean) {
     this.#driver = driver;
     this.#id = id;
+    this.#isFromNetwork = isFromNetwork;
   }
 
   head(status: number, headers: string): void {
-    this.#driver.tell((program) => program.head(this.#id, status, headers));
+    this.#driver.tell((program) => program.head(this.#id, status, headers), this.#isFromNetwork);
   }
 
   chunk(bytes: Uint8Array): boolean {
-    return this.#driver.tell((program) => program.chunk(this.#id, bytes)) ?? true;
+    return this.#driver.tell((program) => program.chunk(this.#id, bytes), this.#isFromNetwork) ?? true;
   }
 
   end(): void {
     this.#driver.forget(this.#id);
-    this.#driver.tell((program) => program.end(this.#id));
+    this.#driver.tell((program) => program.end(this.#id), this.#isFromNetwork);
   }
 
   fail(error: unknown): void {

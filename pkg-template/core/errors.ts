@@ -49,7 +49,10 @@ export const invalidOption = (name: string, reason: string): GangwayError =>
 
 /** The form in which an error enters the core. `code` is for errors that have none of ours. */
 export function toWire(error: unknown, code: ErrorCode): string {
-  return JSON.stringify({ code: error instanceof GangwayError ? error.code : code, message: messageOf(error).toWellFormed() });
+  return JSON.stringify({
+    code: error instanceof GangwayError ? error.code : code,
+    message: messageOf(error).toWellFormed(),
+  });
 }
 
 /** The core throws its errors as JSON text. Anything else that comes out of it is a trap. */

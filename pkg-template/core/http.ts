@@ -27,6 +27,8 @@ export interface Exchange {
 export interface HttpClient {
   send(request: HttpRequest, handler: HttpHandler): Exchange;
   close(): void;
+  /** Runs a callback once the responses that have arrived together have all been reported. */
+  afterBatch?(callback: () => void): void;
 }
 
 export function headerPairs(lines: string): [string, string][] {
@@ -91,7 +93,10 @@ export class Pump {
 }
 
 /** `explain` names a failure that came before any response. */
-export function fetchClient(fetch: Fetch, explain: (error: unknown, url: string) => GangwayError = (error) => classify(error)): HttpClient {
+export function fetchClient(
+  fetch: Fetch,
+  explain: (error: unknown, url: string) => GangwayError = (error) => classify(error),
+): HttpClient {
   return {
     send({ method, url, headers, body }, handler) {
       const controller = new AbortController();

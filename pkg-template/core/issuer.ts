@@ -6,7 +6,12 @@ import type { Issuer, IssuerOptions } from './types.ts';
 
 /** A new RSA-2048 key in PEM. WebCrypto makes it off the thread, and several times faster than wasm. */
 export async function generateKey(): Promise<string> {
-  const algorithm = { name: 'RSASSA-PKCS1-v1_5', modulusLength: 2048, publicExponent: Uint8Array.of(1, 0, 1), hash: 'SHA-256' };
+  const algorithm = {
+    name: 'RSASSA-PKCS1-v1_5',
+    modulusLength: 2048,
+    publicExponent: Uint8Array.of(1, 0, 1),
+    hash: 'SHA-256',
+  };
   const { privateKey } = await crypto.subtle.generateKey(algorithm, true, ['sign']);
   const der = new Uint8Array(await crypto.subtle.exportKey('pkcs8', privateKey));
   const lines = btoa(String.fromCharCode(...der)).replace(/.{1,64}/g, '$&\n');

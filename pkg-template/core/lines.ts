@@ -12,7 +12,9 @@ export function lineReader(onLine: (json: string) => void): (bytes: Uint8Array) 
   return (bytes) => {
     const end = bytes.lastIndexOf(10);
     if (end >= 0) {
-      const text = decoder.decode(partial.length > 0 ? join([...partial, bytes.subarray(0, end)]) : bytes.subarray(0, end));
+      const text = decoder.decode(
+        partial.length > 0 ? join([...partial, bytes.subarray(0, end)]) : bytes.subarray(0, end),
+      );
       partial = [];
       if (end + 1 < bytes.length) partial.push(bytes.slice(end + 1));
       text.split('\n').forEach((line) => onLine(line));

@@ -27,6 +27,10 @@ export function optionsJson(options: object): string {
   });
 }
 
+/** The core takes host names in Punycode. Any other URL stays as typed, since the callback port is derived from it. */
+const withAsciiHost = (url: string) =>
+  /^[^/]*\/\/[^/]*[^ -~]/.test(url) && URL.canParse(url) ? new URL(url).href : url;
+
 export function plainHeaders(headers: BridgeOptions['headers']): Record<string, string> {
   if (typeof headers !== 'object' || headers === null) return headers ?? {};
   return Symbol.iterator in headers ? Object.fromEntries(headers) : { ...headers };
@@ -39,7 +43,9 @@ function storeServices(store: Store): Record<string, Service> {
     set: service(async (_, key: string, record: string) => void (await store.set(key, record))),
     delete: service(async (_, key: string) => void (await store.delete(key))),
     setAside: service(async (_, key: string) => void (await store.setAside?.(key))),
-    lock: service(async (signal, key: string) => void (await (store.lock?.(key, signal) ?? lockInProcess(store, key, signal)))),
+    lock: service(
+      async (signal, key: string) => void (await (store.lock?.(key, signal) ?? lockInProcess(store, key, signal))),
+    ),
   };
 }
 
@@ -58,7 +64,11 @@ function personServices(agent: UserAgent): Record<string, Service> {
   };
 }
 
-function textService(name: string, read: (signal: AbortSignal) => unknown, format = (value: unknown) => value): Service {
+function textService(
+  name: string,
+  read: (signal: AbortSignal) => unknown,
+  format = (value: unknown) => value,
+): Service {
   return {
     failure: 'credential_failed',
     async run(signal) {
@@ -98,9 +108,19 @@ export function prepare(platform: Platform, options: BridgeOptions): Prepared {
   if (typeof token === 'function') services['headers'] = textService('token', token, asBearer);
   if (assertion) services['assertion'] = textService('oauth.assertion', assertion);
 
-  const offer = { person: !!agent, headers: 'headers' in services, assertion: !!assertion, events: !!onEvent, cors: !!platform.cors };
+  const offer = {
+    person: !!agent,
+    headers: 'headers' in services,
+    assertion: !!assertion,
+    events: !!onEvent,
+    cors: !!platform.cors,
+  };
   const oauthJson = typeof oauth === 'object' || oauth === true ? oauthData : oauth || null;
-  const json = optionsJson({ ...data, headers: fixed, oauth: oauthJson });
+  const json = optionsJson({ ...data, url: withAsciiHost(String(data.url)), headers: fixed, oauth: oauthJson });
   const http = fetch ? fetchClient(fetch, platform.explain) : platform.http();
-  return { surroundings: { http, services, ...(log && { log }), ...(onEvent && { onEvent }) }, offer: JSON.stringify(offer), json };
+  return {
+    surroundings: { http, services, ...(log && { log }), ...(onEvent && { onEvent }) },
+    offer: JSON.stringify(offer),
+    json,
+  };
 }

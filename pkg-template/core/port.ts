@@ -9,7 +9,8 @@ const SOCKET_BUFFER = 1024 * 1024;
 const SOCKET_POLL_MS = 10;
 
 export async function connectPort(platform: Platform, port: Port, options: BridgeOptions): Promise<PortConnection> {
-  if (typeof port?.addEventListener !== 'function') throw invalidOption('port', 'expected a MessagePort, Worker or WebSocket');
+  if (typeof port?.addEventListener !== 'function')
+    throw invalidOption('port', 'expected a MessagePort, Worker or WebSocket');
   const decoder = new TextDecoder();
   // Messages may come while the module loads.
   const early: Uint8Array[] = [];
@@ -20,7 +21,9 @@ export async function connectPort(platform: Platform, port: Port, options: Bridg
   function onMessage({ data }: MessageEvent<unknown>): void {
     const isBinary = data instanceof ArrayBuffer || ArrayBuffer.isView(data);
     wantsText = isBinary || typeof data === 'string';
-    const line = toLine(isBinary ? decoder.decode(data as ArrayBuffer) : typeof data === 'string' ? data : stringify(data));
+    const line = toLine(
+      isBinary ? decoder.decode(data as ArrayBuffer) : typeof data === 'string' ? data : stringify(data),
+    );
     if (connection) connection.send(line);
     else early.push(line);
   }

@@ -1,10 +1,7 @@
-import { Connection } from './connection.ts';
+import { Connection, PIECE } from './connection.ts';
 import { GangwayError } from './errors.ts';
 import type { Platform } from './platform.ts';
 import type { Bridge, BridgeOptions } from './types.ts';
-
-/** Input enters the core in pieces, so that an oversized message is never copied whole. */
-const PIECE = 256 * 1024;
 
 export async function createBridge(platform: Platform, options: BridgeOptions): Promise<Bridge> {
   await platform.load();
@@ -27,9 +24,11 @@ export async function createBridge(platform: Platform, options: BridgeOptions): 
     return connection.closed;
   };
 
+  // An oversized message is never copied whole.
   async function sendInPieces(bytes: Uint8Array): Promise<void> {
     for (let start = 0; start < bytes.length; start += PIECE) {
-      if (!connection.send(bytes.subarray(start, start + PIECE))) await new Promise<void>((resolve) => (resume = resolve));
+      if (!connection.send(bytes.subarray(start, start + PIECE)))
+        await new Promise<void>((resolve) => (resume = resolve));
     }
   }
 

@@ -105,7 +105,8 @@ function showLanding(response: ServerResponse, { ok, message, redirect }: Landin
     'referrer-policy': 'no-referrer',
     ...(redirect && { location: redirect }),
   });
-  const style = ':root{color-scheme:light dark}body{font:1.1rem/1.5 system-ui;max-width:36rem;margin:20vh auto;padding:0 1rem}';
+  const style =
+    ':root{color-scheme:light dark}body{font:1.1rem/1.5 system-ui;max-width:36rem;margin:20vh auto;padding:0 1rem}';
   const page = `<!doctype html><html lang="en"><title>${title}</title><style>${style}</style><h1>${title}</h1><p>${escapeHtml(message)}</p>`;
   return new Promise((resolve) => (response.closed ? resolve() : response.once('close', resolve).end(page)));
 }

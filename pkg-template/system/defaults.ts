@@ -8,7 +8,8 @@ let instance: unknown;
 
 /** What the runtimes with an operating system have in common. */
 export const systemDefaults: Omit<Platform, 'http'> = {
-  load: () => (instance ??= initSync({ module: load('node:fs').readFileSync(new URL('./gangway.wasm', import.meta.url)) })),
+  load: () =>
+    (instance ??= initSync({ module: load('node:fs').readFileSync(new URL('./gangway.wasm', import.meta.url)) })),
   store: fileStore,
   userAgent: systemBrowser,
 };

@@ -47,7 +47,8 @@ function writeAtomically(path: string, text: string): void {
   }
 }
 
-const sealedIn = (text: string | undefined) => (text?.startsWith('{"cipher":') ? (JSON.parse(text) as Sealed) : undefined);
+const sealedIn = (text: string | undefined) =>
+  text?.startsWith('{"cipher":') ? (JSON.parse(text) as Sealed) : undefined;
 
 /** Sign-ins in files that only their owner can read, shared safely between processes. */
 export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}): FileStore {
@@ -77,7 +78,8 @@ export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}
       const text = readIfPresent(pathOf(name));
       const sealed = sealedIn(text);
       if (!sealed) return text;
-      const unreachable = (error: unknown) => Promise.reject(new Error(`its key is in a keychain that does not answer (${messageOf(error)})`));
+      const unreachable = (error: unknown) =>
+        Promise.reject(new Error(`its key is in a keychain that does not answer (${messageOf(error)})`));
       const key = known?.id === sealed.keyId ? known : await readKey(sealed.keyId).catch(unreachable);
       if (!key) throw new Error('its key is not in the keychain');
       known = key;

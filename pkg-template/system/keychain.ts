@@ -50,12 +50,20 @@ export function seal(key: Key, name: string, text: string): Sealed {
   const iv = randomBytes(12);
   const cipher = createCipheriv(CIPHER, key.bytes, iv).setAAD(Buffer.from(name));
   const data = Buffer.concat([cipher.update(text), cipher.final()]).toString('base64');
-  return { cipher: CIPHER, keyId: key.id, iv: iv.toString('base64'), tag: cipher.getAuthTag().toString('base64'), data };
+  return {
+    cipher: CIPHER,
+    keyId: key.id,
+    iv: iv.toString('base64'),
+    tag: cipher.getAuthTag().toString('base64'),
+    data,
+  };
 }
 
 export function unseal(key: Key, name: string, { cipher, iv, tag, data }: Sealed): string {
   if (cipher !== CIPHER) throw new Error('it was encrypted by a newer mcp-gangway');
-  const decipher = load('node:crypto').createDecipheriv(CIPHER, key.bytes, Buffer.from(iv, 'base64'), { authTagLength: 16 });
+  const decipher = load('node:crypto').createDecipheriv(CIPHER, key.bytes, Buffer.from(iv, 'base64'), {
+    authTagLength: 16,
+  });
   decipher.setAAD(Buffer.from(name)).setAuthTag(Buffer.from(tag, 'base64'));
   return Buffer.concat([decipher.update(data, 'base64'), decipher.final()]).toString();
 }

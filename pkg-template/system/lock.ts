@@ -66,7 +66,10 @@ export async function lock(path: string, signal: AbortSignal): Promise<void> {
     });
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
-  const heartbeat = setInterval(() => attempt(() => fs.utimesSync(join(path, me), new Date(), new Date())), HEARTBEAT_MS);
+  const heartbeat = setInterval(
+    () => attempt(() => fs.utimesSync(join(path, me), new Date(), new Date())),
+    HEARTBEAT_MS,
+  );
   signal.addEventListener('abort', () => {
     clearInterval(heartbeat);
     evict(me);

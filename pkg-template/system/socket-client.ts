@@ -2,7 +2,6 @@
 import type { Transform } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import Agent from 'undici/lib/dispatcher/agent.js';
-import EnvHttpProxyAgent from 'undici/lib/dispatcher/env-http-proxy-agent.js';
 import { version } from '../../package.json';
 import { GangwayError } from '../core/errors.ts';
 import { classify, type Exchange, type HttpClient, type HttpHandler } from '../core/http.ts';
@@ -23,11 +22,26 @@ const DEFAULT_HEADERS = Object.entries({ 'user-agent': `mcp-gangway/${version}`,
 function agentOptions({ connectTimeoutMs = 10_000, ipv4, ca }: NetworkOptions) {
   const trusted = () => {
     const tls: typeof import('node:tls') & { getCACertificates?: () => string[] } = load('node:tls');
-    return { secureContext: tls.createSecureContext({ ca: [...(tls.getCACertificates?.() ?? tls.rootCertificates), ca ?? ''] }) };
+    return {
+      secureContext: tls.createSecureContext({
+        ca: [...(tls.getCACertificates?.() ?? tls.rootCertificates), ca ?? ''],
+      }),
+    };
   };
-  const connect = { timeout: connectTimeoutMs, ...(ipv4 ? { family: 4 } : { autoSelectFamily: true }), ...(ca && trusted()) };
+  const connect = {
+    timeout: connectTimeoutMs,
+    ...(ipv4 ? { family: 4 } : { autoSelectFamily: true }),
+    ...(ca && trusted()),
+  };
   // The core keeps the time. An idle connection is kept for a minute, or for less if its server says so.
-  return { connect, requestTls: connect, proxyTls: connect, headersTimeout: 0, bodyTimeout: 0, keepAliveTimeout: 60_000 };
+  return {
+    connect,
+    requestTls: connect,
+    proxyTls: connect,
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    keepAliveTimeout: 60_000,
+  };
 }
 
 export function socketClient(options: NetworkOptions): HttpClient {
@@ -52,13 +66,18 @@ export function socketClient(options: NetworkOptions): HttpClient {
       const headers = lines.split('\n');
       headers.pop();
       for (const [name, value] of DEFAULT_HEADERS) {
-        if (!headers.some((each) => each.length === name.length && each.toLowerCase() === name)) headers.push(name, value);
+        if (!headers.some((each) => each.length === name.length && each.toLowerCase() === name))
+          headers.push(name, value);
       }
       const exchange = new SocketExchange(handler);
       const { origin, path, dispatcher } = last;
-      dispatcher.dispatch({ origin, path, method, headers, body: body.length > 0 ? Buffer.from(body) : null }, exchange);
+      dispatcher.dispatch(
+        { origin, path, method, headers, body: body.length > 0 ? Buffer.from(body) : null },
+        exchange,
+      );
       return exchange;
     },
+    afterBatch: setImmediate,
     close() {
       for (const dispatcher of [direct, proxied]) dispatcher?.destroy(() => {});
     },
@@ -67,9 +86,16 @@ export function socketClient(options: NetworkOptions): HttpClient {
 
 function proxyAgent(options: NetworkOptions): Dispatcher {
   // Other tools take a proxy without a scheme as HTTP.
-  const named = (name: string) => (process.env[name] || process.env[name.toUpperCase()] || '').replace(/^(?!$|\w+:\/\/)/, 'http://');
+  const named = (name: string) =>
+    (process.env[name] || process.env[name.toUpperCase()] || '').replace(/^(?!$|\w+:\/\/)/, 'http://');
+  // Loaded only now, because it loads TLS.
+  const EnvHttpProxyAgent: typeof import('undici').EnvHttpProxyAgent = require('undici/lib/dispatcher/env-http-proxy-agent.js');
   try {
-    return new EnvHttpProxyAgent({ ...agentOptions(options), httpProxy: named('http_proxy'), httpsProxy: named('https_proxy') });
+    return new EnvHttpProxyAgent({
+      ...agentOptions(options),
+      httpProxy: named('http_proxy'),
+      httpsProxy: named('https_proxy'),
+    });
   } catch {
     throw new GangwayError('invalid_option', 'HTTP_PROXY or HTTPS_PROXY is not a URL like http://proxy.example:3128.');
   }
@@ -140,7 +166,8 @@ class SocketExchange implements Exchange, Dispatcher.DispatchHandler {
     if (this.#isAborted) return;
     this.#decoder?.destroy();
     const isOurs = error.code === 'UND_ERR_INVALID_ARG' || error.code === 'UND_ERR_NOT_SUPPORTED';
-    if (isOurs) this.#handler.fail(new GangwayError('invalid_option', `A configured header cannot be sent (${error.message}).`));
+    if (isOurs)
+      this.#handler.fail(new GangwayError('invalid_option', `A configured header cannot be sent (${error.message}).`));
     else this.#handler.fail(classify(error, this.#abort ? 'connection_lost' : 'connection_failed'));
   }
 }

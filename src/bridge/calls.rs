@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::HashMap,
+    collections::BTreeMap,
     rc::Rc,
 };
 
@@ -22,7 +22,7 @@ pub struct Call {
 
 #[derive(Default)]
 pub struct Calls {
-    open: RefCell<HashMap<Id, Call>>,
+    open: RefCell<BTreeMap<Id, Call>>,
     last_serial: Cell<u64>,
 }
 
@@ -56,7 +56,7 @@ impl Calls {
     /// Takes the chosen calls, oldest first.
     pub fn take_all(&self, is_chosen: impl Fn(&Call) -> bool) -> Vec<Call> {
         let mut taken: Vec<_> =
-            self.open.borrow_mut().extract_if(|_, call| is_chosen(call)).map(|(_, call)| call).collect();
+            self.open.borrow_mut().extract_if(.., |_, call| is_chosen(call)).map(|(_, call)| call).collect();
         taken.sort_by_key(|call| call.serial);
         taken
     }

@@ -12,6 +12,7 @@ use url::Url;
 
 use crate::{
     error::{Code, Error, Result},
+    jsonrpc::Object,
     limits,
     net::{Headers, address},
 };
@@ -116,15 +117,29 @@ pub fn duration(ms: u32) -> Option<Duration> {
     (ms > 0).then(|| Duration::from_millis(ms.into()))
 }
 
-/// Reads options, naming the one that is wrong.
+/// Reads options from one line of JSON, naming the one that is wrong.
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|cause| {
-        let text = cause.inner().to_string();
-        let reason = text.rsplit_once(" at line ").map_or(text.as_str(), |(reason, _)| reason);
-        // Serde quotes a value of the wrong type, and that value may be a secret.
-        let expectation = reason.rsplit_once(", expected ").filter(|_| reason.starts_with("invalid"));
-        let reason = expectation.map_or(reason.to_owned(), |(_, expected)| format!("expected {expected}"));
-        invalid(&cause.path().to_string(), reason.replace('`', "\"").replace("u32", "a whole number, 0 or more"))
+    serde_json::from_str(json).map_err(|cause| explain(json, &cause))
+}
+
+fn explain(json: &str, cause: &serde_json::Error) -> Error {
+    let text = cause.to_string();
+    let reason = text.rsplit_once(" at line ").map_or(text.as_str(), |(reason, _)| reason);
+    // Serde quotes a value of the wrong type, and that value may be a secret.
+    let expectation = reason.rsplit_once(", expected ").filter(|_| reason.starts_with("invalid"));
+    let reason = expectation.map_or(reason.to_owned(), |(_, expected)| format!("expected {expected}"));
+    let reason = reason.replace('`', "\"").replace("u32", "a whole number").replace("usize", "a whole number");
+    invalid(&path_to(json, json.as_ptr() as usize + cause.column()).join("."), reason)
+}
+
+/// The keys that lead to the last member that starts before an address within `json`.
+fn path_to(json: &str, address: usize) -> Vec<String> {
+    let object = Object::or_empty(Some(json));
+    let found = object.members().take_while(|(key, _)| (key.as_ptr() as usize) < address).last();
+    found.map_or_else(Vec::new, |(key, value)| {
+        let is_inside = address < value.as_ptr() as usize + value.len();
+        let below = if is_inside { path_to(value, address) } else { Vec::new() };
+        [vec![key.trim_matches('"').to_owned()], below].concat()
     })
 }
 

@@ -13,7 +13,7 @@ use crate::{
     config::{Options, duration},
     error::{Code, Error, Result},
     host::{Body, Host, Request, Response, Verb},
-    limits,
+    jsonrpc, limits,
     net::address,
 };
 
@@ -90,7 +90,7 @@ pub async fn read_body(body: &mut Body, limit: usize) -> Result<Option<Vec<u8>>>
         if whole.len() + chunk.len() > limit {
             return Ok(None);
         }
-        if whole.is_empty() { whole = chunk } else { whole.extend_from_slice(&chunk) }
+        jsonrpc::append(&mut whole, &chunk, limit);
     }
     Ok(Some(whole))
 }

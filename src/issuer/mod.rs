@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     config::invalid,
     error::{Code, Result},
+    keys,
     secret::random_token,
 };
 
@@ -24,18 +25,17 @@ pub struct Issuer {
 }
 
 impl Issuer {
-    /// `keys` are RSA private keys in PEM. The first signs; all are published.
-    pub fn new(url: &str, keys: &[String]) -> Result<Self> {
-        let unusable = |cause| invalid("keys", format!("each must be an RSA private key in PEM ({cause})"));
+    /// `pems` are RSA private keys in PEM. The first signs; all are published.
+    pub fn new(url: &str, pems: &[String]) -> Result<Self> {
         let load = |pem: &String| {
-            let key = EncodingKey::from_rsa_pem(pem.as_bytes())?;
-            let mut public = Jwk::from_encoding_key(&key, Algorithm::RS256)?;
-            public.common.key_id = Some(public.thumbprint(ThumbprintHash::SHA256)?);
+            let key = keys::from_pem(pem).map_err(|reason| invalid("keys", reason))?;
+            let unfit = |_| invalid("keys", "each must be an RSA key");
+            let mut public = Jwk::from_encoding_key(&key, Algorithm::RS256).map_err(unfit)?;
+            public.common.key_id = Some(public.thumbprint(ThumbprintHash::SHA256).map_err(unfit)?);
             public.common.public_key_use = Some(PublicKeyUse::Signature);
             Ok((key, public))
         };
-        let (private_keys, public_keys): (Vec<_>, Vec<_>) =
-            keys.iter().map(load).collect::<jsonwebtoken::errors::Result<_>>().map_err(unusable)?;
+        let (private_keys, public_keys): (Vec<_>, Vec<_>) = pems.iter().map(load).collect::<Result<_>>()?;
         let signing_key = private_keys.into_iter().next().ok_or_else(|| invalid("keys", "give at least one"))?;
         Ok(Self { url: url.to_owned(), signing_key, public_keys })
     }

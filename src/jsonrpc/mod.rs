@@ -11,4 +11,4 @@ pub use id::Id;
 pub use lines::Lines;
 pub use message::{Invalid, Kind, Message, Parsed};
 pub use object::{Object, elements, quote, unquote};
-pub use oversize::{Bounded, Frame, Stub};
+pub use oversize::{Bounded, Frame, Stub, append};

@@ -1,6 +1,6 @@
 //! JSON objects whose values stay as the text they came in.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, cmp::Ordering, fmt};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -9,10 +9,14 @@ pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
+fn has_escape(json: &str) -> bool {
+    json.bytes().any(|byte| byte == b'\\')
+}
+
 /// The text of a JSON string. `None` for any other value, and for a lone surrogate.
 pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
+    if has_escape(inner) { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
 }
 
 /// The JSON text of each element of an array.
@@ -21,7 +25,12 @@ pub fn elements(json: &str) -> Option<Vec<&str>> {
 }
 
 pub(super) fn is_key(json: &str, key: &str) -> bool {
-    unquote(json).is_some_and(|text| text == key)
+    // Escapes make a key longer, so only a longer one needs decoding.
+    match json.len().cmp(&(key.len() + 2)) {
+        Ordering::Less => false,
+        Ordering::Equal => json.as_bytes().get(1..=key.len()) == Some(key.as_bytes()),
+        Ordering::Greater => has_escape(json) && unquote(json).is_some_and(|text| text == key),
+    }
 }
 
 /// Whether some parser would take `found` for `key`. Go's ignores case, and folds `ſ` and `K` too.

@@ -9,6 +9,8 @@ use crate::{
 };
 
 const LONGEST_TOKEN: usize = 4096;
+/// Room for a newline, or for the members that a translation adds.
+const SLACK: usize = 256;
 
 pub enum Frame {
     Whole(Vec<u8>),
@@ -20,6 +22,17 @@ pub enum Frame {
 pub struct Stub {
     pub id: Id,
     pub is_request: bool,
+}
+
+/// Adds to a growing message. Each move of a large one touches fresh pages, which costs more than the
+/// copying, so it grows in few steps; the room that it never fills costs nothing.
+pub fn append(message: &mut Vec<u8>, bytes: &[u8], limit: usize) {
+    let needed = message.len() + bytes.len();
+    if needed > message.capacity() {
+        let room = if message.is_empty() { needed } else { needed.saturating_mul(4).min(limit).max(needed) };
+        message.reserve_exact(room + SLACK - message.len());
+    }
+    message.extend_from_slice(bytes);
 }
 
 pub struct Bounded {
@@ -48,7 +61,7 @@ impl Bounded {
         }
         match &mut self.skimmer {
             Some(skimmer) => skimmer.read(bytes),
-            None => self.bytes.extend_from_slice(bytes),
+            None => append(&mut self.bytes, bytes, self.limit),
         }
     }
 

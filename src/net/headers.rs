@@ -56,8 +56,14 @@ impl Headers {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        let mut lines = self.0.split('\n');
-        std::iter::from_fn(move || Some((lines.next()?, lines.next()?)))
+        let mut rest = self.0.as_str();
+        // Lines are short, and a plain loop beats setting up a search for each.
+        let mut line = move || {
+            let (line, after) = rest.split_at_checked(rest.bytes().position(|byte| byte == b'\n')?)?;
+            rest = after.get(1..)?;
+            Some(line)
+        };
+        std::iter::from_fn(move || Some((line()?, line()?)))
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

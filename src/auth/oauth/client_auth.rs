@@ -9,6 +9,7 @@ use super::{Setup, discovery::Authority, failed};
 use crate::{
     config::{ClientInfo, invalid},
     error::Result,
+    keys,
     net::Headers,
     secret::random_token,
 };
@@ -24,11 +25,7 @@ pub struct ClientKey {
 impl ClientKey {
     /// Without an algorithm, takes the first that the key can sign with.
     pub fn new(pem: &str, algorithm: Option<Algorithm>) -> Result<Self> {
-        let readers = [EncodingKey::from_rsa_pem, EncodingKey::from_ec_pem, EncodingKey::from_ed_pem];
-        let key = readers.iter().find_map(|read| read(pem.as_bytes()).ok()).ok_or_else(|| {
-            let advice = "\"openssl pkcs8 -topk8 -nocrypt\" converts other forms";
-            invalid("oauth.privateKey", format!("it is not an unencrypted PKCS #8 or RSA key in PEM; {advice}"))
-        })?;
+        let key = keys::from_pem(pem).map_err(|reason| invalid("oauth.privateKey", reason))?;
         let usual = vec![Algorithm::RS256, Algorithm::ES256, Algorithm::ES384, Algorithm::EdDSA];
         let works = |algorithm: &Algorithm| jsonwebtoken::encode(&Header::new(*algorithm), &json!({}), &key).is_ok();
         let algorithm = algorithm.map_or(usual, |chosen| vec![chosen]).into_iter().find(works);

@@ -1,7 +1,6 @@
 //! A sign-in as it is stored. `docs/sign-in.md` describes the format.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::json;
 
 use super::discovery::Authority;
 use crate::{
@@ -9,6 +8,7 @@ use crate::{
     config::ClientInfo,
     error::{Code, Result},
     host::Store,
+    jsonrpc::Object,
 };
 
 const FORMAT: u64 = 1;
@@ -58,15 +58,13 @@ pub async fn load<T: DeserializeOwned>(store: &dyn Store, key: &str) -> Result<O
     };
     let stored = store.get(key).await.map_err(|cause| unusable(&format!("cannot be read: {cause}")))?;
     let Some(text) = stored else { return Ok(None) };
-    let value: serde_json::Value = serde_json::from_str(&text).map_err(|_| unusable("is not JSON"))?;
-    match value.get("format").and_then(serde_json::Value::as_u64) {
+    match Object::or_empty(Some(&text)).get("format").and_then(|json| json.parse::<u64>().ok()) {
         Some(format) if format > FORMAT => Err(unusable("was written by a newer mcp-gangway; upgrade this one")),
-        _ => T::deserialize(value).map(Some).map_err(|_| unusable("is damaged")),
+        _ => serde_json::from_str(&text).map(Some).map_err(|_| unusable("is damaged")),
     }
 }
 
 pub async fn save(store: &dyn Store, key: &str, content: &impl Serialize) -> Result<()> {
-    let mut value = json!(content);
-    value.as_object_mut().map(|fields| fields.insert("format".into(), FORMAT.into()));
-    store.set(key, &value.to_string()).await
+    let fields = serde_json::to_string(content).map_err(|cause| Code::Internal.error(cause.to_string()))?;
+    store.set(key, &Object::or_empty(Some(&fields)).with("format", FORMAT.to_string()).json()).await
 }

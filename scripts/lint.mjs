@@ -1,0 +1,13 @@
+// Formatters and linters, on source and tests alike. `--fix` formats instead of checking.
+import { run, testTools } from './tools.mjs';
+
+const env = testTools();
+const isFixing = process.argv.includes('--fix');
+
+run('cargo', ['fmt', '--all', ...(isFixing ? [] : ['--check'])]);
+run('prettier', [isFixing ? '--write' : '--check', '--log-level=warn', '**/*.{ts,tsx,js,mjs,cjs,css}'], { env });
+run('oxlint', ['--deny-warnings'], { env });
+if (!isFixing) {
+  run('cargo', ['clippy', '--locked', '--workspace', '--all-targets', '--', '-D', 'warnings']);
+  run('cargo', ['clippy', '--locked', '--target', 'wasm32-unknown-unknown', '--', '-D', 'warnings']);
+}
