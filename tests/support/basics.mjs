@@ -11,6 +11,8 @@ import { at } from '../../scripts/tools.mjs';
 export { at, sleep };
 export const CLI = at('pkg', 'cli.cjs');
 export const tool = (name) => at('tests', 'node_modules', '.bin', name);
+/** The oldest Node that the package supports. `tool('node')` is Node 24. */
+export const NODE_20 = at('tests', 'node_modules', 'node20', 'bin', 'node');
 
 /** `t` is a test's context, or anything else with an `after` method. */
 export function scratch(t) {
