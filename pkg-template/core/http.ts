@@ -47,7 +47,8 @@ export function headerLines(headers: Headers): string {
 const ADVICE: Partial<Record<ErrorCode, string>> = {
   connection_failed: 'No connection could be made. Check that the server is running and the URL is right',
   dns_failed: 'The host name was not found. Check the URL and the network',
-  tls_failed: 'TLS failed. For a private certificate authority, use --ca-file',
+  tls_failed:
+    'TLS failed. For a private certificate authority, use --ca-file or add it to those that the runtime trusts',
   connection_lost: 'The connection broke, and the request may have run',
 };
 
@@ -92,6 +93,21 @@ export class Pump {
   }
 }
 
+const SMALL_BODY = 32 * 1024;
+
+/**
+ * Whether a body can be taken in one piece, which spares the runtime a stream: a third of a call on Deno.
+ * An encoded body may be of any size, and CORS hides the encoding.
+ */
+function isSmall(response: Response): boolean {
+  const { headers } = response;
+  return (
+    Number(headers.get('content-length') ?? Infinity) <= SMALL_BODY &&
+    !headers.has('content-encoding') &&
+    response.type !== 'cors'
+  );
+}
+
 /** `explain` names a failure that came before any response. */
 export function fetchClient(
   fetch: Fetch,
@@ -113,10 +129,10 @@ export function fetchClient(
       const exchange = async () => {
         const response = await fetch(url, init);
         hasResponse = true;
-        reader = response.body?.getReader();
+        if (controller.signal.aborted) return response.body?.cancel();
         handler.head(response.status, headerLines(response.headers));
-        if (controller.signal.aborted) return reader?.cancel();
-        await pump.run(reader, handler);
+        if (isSmall(response)) handler.chunk(new Uint8Array(await response.arrayBuffer()));
+        else await pump.run((reader = response.body?.getReader()), handler);
         handler.end();
       };
       exchange().catch((error: unknown) => handler.fail(hasResponse ? classify(error) : explain(error, url)));

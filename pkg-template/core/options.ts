@@ -19,10 +19,16 @@ function requireFunctions(functions: Record<string, unknown>): void {
   }
 }
 
+function requireMethods<T>(name: string, object: T | undefined, methods: (keyof T & string)[]): void {
+  const missing = object !== undefined && methods.find((method) => typeof object?.[method] !== 'function');
+  if (missing) throw invalidOption(name, `it has no method "${missing}"`);
+}
+
 /** Refuses what JSON would silently drop, since a misspelt callback would otherwise go unnoticed. */
 export function optionsJson(options: object): string {
   return JSON.stringify(options, (name, value: unknown) => {
     if (typeof value === 'function') throw invalidOption(name, 'there is no such option that takes a function');
+    if (typeof value === 'bigint' || typeof value === 'symbol') throw invalidOption(name, `it is a ${typeof value}`);
     return value;
   });
 }
@@ -31,9 +37,17 @@ export function optionsJson(options: object): string {
 const withAsciiHost = (url: string) =>
   /^[^/]*\/\/[^/]*[^ -~]/.test(url) && URL.canParse(url) ? new URL(url).href : url;
 
-export function plainHeaders(headers: BridgeOptions['headers']): Record<string, string> {
-  if (typeof headers !== 'object' || headers === null) return headers ?? {};
-  return Symbol.iterator in headers ? Object.fromEntries(headers) : { ...headers };
+export function plainHeaders(headers: BridgeOptions['headers'] = {}): Record<string, string> {
+  const isPair = (entry: unknown) => Array.isArray(entry) && typeof entry[1] === 'string';
+  if (typeof headers === 'object' && headers !== null) {
+    const entries = Symbol.iterator in headers ? [...headers] : Object.entries(headers);
+    if (entries.every(isPair)) return Object.fromEntries(entries);
+  }
+  throw invalidOption('headers', 'expected names with text as their values');
+}
+
+function bearer(token: unknown): { Authorization: string } | undefined {
+  return typeof token === 'string' && token.trim() ? { Authorization: `Bearer ${token.trim()}` } : undefined;
 }
 
 function storeServices(store: Store): Record<string, Service> {
@@ -77,7 +91,9 @@ function textService(
         if (typeof text !== 'string') throw new Error('it returned no text');
         return text;
       } catch (error) {
-        throw error instanceof GangwayError ? error : new Error(`The \`${name}\` function failed: ${messageOf(error)}`);
+        throw error instanceof GangwayError && error.code !== 'invalid_option'
+          ? error
+          : new Error(`The \`${name}\` function failed: ${messageOf(error)}`);
       }
     },
   };
@@ -86,24 +102,29 @@ function textService(
 export function prepare(platform: Platform, options: BridgeOptions): Prepared {
   if (typeof options !== 'object' || !options?.url) throw invalidOption('url', 'it is required');
   const { headers, token, getHeaders, oauth, fetch, store, log, onEvent, signal, ...data } = options;
-  const { assertion, userAgent, ...oauthData } = typeof oauth === 'object' ? oauth : {};
+  const { assertion, userAgent, ...oauthData } = (typeof oauth === 'object' && oauth) || {};
   requireFunctions({ getHeaders, fetch, log, onEvent, 'oauth.assertion': assertion });
   if (signal && !(signal instanceof AbortSignal)) throw invalidOption('signal', 'expected an AbortSignal');
-  if (store && typeof store.get !== 'function') throw invalidOption('store', 'expected get, set and delete methods');
+  if (!['undefined', 'boolean', 'object'].includes(typeof oauth) || Array.isArray(oauth))
+    throw invalidOption('oauth', 'expected true, false or an object');
+  requireMethods('store', store, ['get', 'set', 'delete']);
+  requireMethods('oauth.userAgent', userAgent, ['prepare']);
   if (token !== undefined && getHeaders) throw invalidOption('token', 'it excludes `getHeaders`');
-  if (token === '' || !['undefined', 'string', 'function'].includes(typeof token)) {
+  if (token !== undefined && typeof token !== 'function' && !bearer(token))
     throw invalidOption('token', 'expected text or a function');
-  }
-
   const fixed = plainHeaders(headers);
-  if (typeof token === 'string') fixed['Authorization'] = `Bearer ${token}`;
+  if (token && Object.keys(fixed).some((name) => name.toLowerCase() === 'authorization'))
+    throw invalidOption('token', 'it excludes an Authorization header in `headers`');
+  Object.assign(fixed, bearer(token));
+
   const agent = oauth ? (userAgent ?? platform.userAgent?.()) : undefined;
   const services = {
     ...(oauth && storeServices(store ?? platform.store?.() ?? memoryStore())),
     ...(agent && personServices(agent)),
   } as Record<string, Service>;
-  const asJson = (value: unknown) => (typeof value === 'object' && value ? JSON.stringify(value) : value);
-  const asBearer = (value: unknown) => typeof value === 'string' && asJson({ Authorization: `Bearer ${value.trim()}` });
+  const asJson = (value: unknown) =>
+    typeof value === 'object' ? JSON.stringify(plainHeaders(value as BridgeOptions['headers'])) : value;
+  const asBearer = (value: unknown) => asJson(bearer(value));
   if (getHeaders) services['headers'] = textService('getHeaders', getHeaders, asJson);
   if (typeof token === 'function') services['headers'] = textService('token', token, asBearer);
   if (assertion) services['assertion'] = textService('oauth.assertion', assertion);
@@ -115,8 +136,12 @@ export function prepare(platform: Platform, options: BridgeOptions): Prepared {
     events: !!onEvent,
     cors: !!platform.cors,
   };
-  const oauthJson = typeof oauth === 'object' || oauth === true ? oauthData : oauth || null;
-  const json = optionsJson({ ...data, url: withAsciiHost(String(data.url)), headers: fixed, oauth: oauthJson });
+  const json = optionsJson({
+    ...data,
+    url: withAsciiHost(String(data.url)),
+    headers: fixed,
+    oauth: oauth ? oauthData : null,
+  });
   const http = fetch ? fetchClient(fetch, platform.explain) : platform.http();
   return {
     surroundings: { http, services, ...(log && { log }), ...(onEvent && { onEvent }) },

@@ -7,18 +7,22 @@ import type { BridgeOptions, Port, PortConnection } from './types.ts';
 /** A WebSocket has no event for its buffer draining, so a full one is polled. */
 const SOCKET_BUFFER = 1024 * 1024;
 const SOCKET_POLL_MS = 10;
+const SOCKET_CLOSING = 2;
 
 export async function connectPort(platform: Platform, port: Port, options: BridgeOptions): Promise<PortConnection> {
-  if (typeof port?.addEventListener !== 'function')
-    throw invalidOption('port', 'expected a MessagePort, Worker or WebSocket');
+  if (typeof port?.addEventListener !== 'function' || !('postMessage' in port || 'send' in port))
+    throw invalidOption('port', 'expected a MessagePort, Web Worker or WebSocket');
   const decoder = new TextDecoder();
   // Messages may come while the module loads.
   const early: Uint8Array[] = [];
   let connection: Connection | undefined;
-  let [wantsText, hasClosed] = [false, false];
+  let [wantsText, isClosing] = [false, false];
+  let hasClosed = 'send' in port && (port.readyState ?? 0) >= SOCKET_CLOSING;
   let poll: ReturnType<typeof setTimeout> | undefined;
 
   function onMessage({ data }: MessageEvent<unknown>): void {
+    // A Worker, and a MessagePort in Chromium or Deno, tells nobody that it has closed.
+    if (data === null) return onClose();
     const isBinary = data instanceof ArrayBuffer || ArrayBuffer.isView(data);
     wantsText = isBinary || typeof data === 'string';
     const line = toLine(
@@ -36,7 +40,8 @@ export async function connectPort(platform: Platform, port: Port, options: Bridg
     port.removeEventListener('message', onMessage);
     port.removeEventListener('close', onClose);
   }
-  const isFull = () => 'send' in port && (port.bufferedAmount ?? 0) > SOCKET_BUFFER;
+  // A peer that has stopped reading must not hold up `close`.
+  const isFull = () => !isClosing && 'send' in port && (port.bufferedAmount ?? 0) > SOCKET_BUFFER;
   function awaitRoom(): void {
     poll = setTimeout(() => (isFull() ? awaitRoom() : connection?.drained()), SOCKET_POLL_MS);
   }
@@ -72,6 +77,7 @@ export async function connectPort(platform: Platform, port: Port, options: Bridg
   return {
     closed,
     close() {
+      isClosing = true;
       open.stop();
       return closed;
     },

@@ -6,10 +6,12 @@ import type { Bridge, BridgeOptions } from './types.ts';
 export async function createBridge(platform: Platform, options: BridgeOptions): Promise<Bridge> {
   await platform.load();
   const encoder = new TextEncoder();
-  let output!: ReadableStreamDefaultController<Uint8Array>;
+  let output!: ReadableByteStreamController;
   let input!: WritableStreamDefaultController;
   let resume: (() => void) | undefined;
-  let [isFull, isCancelled] = [false, false];
+  let isFull = false;
+  /** Why the bridge was ended without draining, if it was. */
+  let interruption: { reason: unknown } | undefined;
 
   const connection = new Connection(platform, options, {
     write(bytes) {
@@ -19,7 +21,8 @@ export async function createBridge(platform: Platform, options: BridgeOptions): 
     },
     resume: () => resume?.(),
   });
-  const abandon = () => {
+  const interrupt = (reason: unknown) => {
+    interruption ??= { reason };
     connection.abandon();
     return connection.closed;
   };
@@ -32,30 +35,34 @@ export async function createBridge(platform: Platform, options: BridgeOptions): 
     }
   }
 
-  const readable = new ReadableStream<Uint8Array>(
+  const readable = new ReadableStream(
     {
+      type: 'bytes',
       start: (controller) => void (output = controller),
       pull() {
-        if (isFull) connection.drained();
+        if (!isFull) return;
         isFull = false;
+        connection.drained();
       },
-      cancel() {
-        isCancelled = true;
-        return abandon();
-      },
+      cancel: (reason) => interrupt(reason ?? hasClosed()),
     },
-    { highWaterMark: PIECE, size: (chunk) => chunk.length },
+    { highWaterMark: PIECE },
   );
   const writable = new WritableStream<Uint8Array | string>({
-    start: (controller) => void (input = controller),
+    start(controller) {
+      input = controller;
+      // `abort` is not called while a write waits for room.
+      controller.signal.addEventListener('abort', () => void interrupt(controller.signal.reason));
+    },
     write(chunk) {
       if (typeof chunk === 'string') return sendInPieces(encoder.encode(chunk));
-      if (ArrayBuffer.isView(chunk)) return sendInPieces(chunk);
-      void abandon();
-      throw new TypeError('A bridge takes a Uint8Array or a string.');
+      if (ArrayBuffer.isView(chunk) && chunk.BYTES_PER_ELEMENT === 1) return sendInPieces(chunk);
+      const error = new TypeError('A bridge takes a Uint8Array or a string.');
+      void interrupt(error);
+      throw error;
     },
     close: () => connection.end(),
-    abort: abandon,
+    abort: interrupt,
   });
 
   const fail = (error: unknown) => {
@@ -63,9 +70,13 @@ export async function createBridge(platform: Platform, options: BridgeOptions): 
     input.error(error);
   };
   connection.closed.then(() => {
+    if (interruption) return fail(interruption.reason);
     if (options.signal?.aborted) return fail(options.signal.reason);
-    if (!isCancelled) output.close();
-    input.error(new GangwayError('closed', 'The bridge has closed.'));
+    output.close();
+    // A reader that brought its own buffer waits until it gets that back.
+    output.byobRequest?.respond(0);
   }, fail);
   return { readable, writable };
 }
+
+const hasClosed = () => new GangwayError('closed', 'The bridge has closed.');

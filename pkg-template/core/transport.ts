@@ -6,6 +6,7 @@ import type { BridgeOptions, Transport } from './types.ts';
 
 export function createTransport(platform: Platform, options: BridgeOptions): Transport {
   let connection: Connection | undefined;
+  let opened: Promise<void> | undefined;
   let closed: Promise<void> | undefined;
   // The SDK runs a notification's handler a turn later than a response's, and would drop progress
   // that arrived in the same turn as its result.
@@ -19,21 +20,26 @@ export function createTransport(platform: Platform, options: BridgeOptions): Tra
     return true;
   };
 
+  async function open(): Promise<void> {
+    await platform.load();
+    if (connection) throw new GangwayError('invalid_request', 'The transport has been started already.');
+    connection = new Connection(platform, options, { write });
+    closed = connection.closed.catch(report).then(async () => {
+      connection = undefined;
+      await delivered;
+      transport.onclose?.();
+    });
+  }
+
   const transport: Transport = {
-    async start() {
-      await platform.load();
-      if (connection) throw new GangwayError('invalid_request', 'The transport has been started already.');
-      connection = new Connection(platform, options, { write });
-      closed = connection.closed.catch(report).then(() => {
-        connection = undefined;
-        transport.onclose?.();
-      });
-    },
+    start: () => (opened = open()),
     async send(message) {
       if (!connection) throw new GangwayError('closed', 'The transport is not open.');
       connection.send(toLine(JSON.stringify(message)));
     },
     async close() {
+      // A failure to start has been reported by `start`.
+      await opened?.catch(() => {});
       connection?.abandon();
       await closed;
     },

@@ -23,7 +23,7 @@ export interface BridgeOptions {
    */
   token?: string | ((signal: AbortSignal) => MaybePromise<string>);
   /** Like a `token` function, for any headers: an object of them, or `Name: value` lines. */
-  getHeaders?: (signal: AbortSignal) => MaybePromise<Record<string, string> | string>;
+  getHeaders?: (signal: AbortSignal) => MaybePromise<NonNullable<BridgeOptions['headers']> | string>;
   /** Signs in when the server asks for it. Off unless given. */
   oauth?: boolean | OAuthOptions;
   /** @default 'http-first' */
@@ -162,7 +162,7 @@ export type BridgeEvent =
 
 /** Newline-delimited JSON-RPC in both directions. Closing `writable` drains and then ends `readable`. */
 export interface Bridge {
-  readable: ReadableStream<Uint8Array>;
+  readable: ReadableStream<Uint8Array<ArrayBuffer>>;
   writable: WritableStream<Uint8Array | string>;
 }
 
@@ -172,7 +172,10 @@ export type Port = {
   removeEventListener(type: string, listener: (event: never) => void): void;
   start?(): void;
   close?(): void;
-} & ({ postMessage(message: unknown): void } | { send(text: string): void; readonly bufferedAmount?: number });
+} & (
+  | { postMessage(message: unknown): void }
+  | { send(text: string): void; readonly bufferedAmount?: number; readonly readyState?: number }
+);
 
 export interface PortConnection {
   /** Ends the session and closes the port. */
