@@ -3,6 +3,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statS
 import { join } from 'node:path';
 import { writeNotices } from './notices.mjs';
 import { at, capture, install, run } from './tools.mjs';
+import { sharedUndici, undiciBundle } from './undici.mjs';
 
 const TARGET = 'wasm32-unknown-unknown';
 const generated = at('pkg-template', 'generated');
@@ -24,17 +25,17 @@ async function bundle() {
     absWorkingDir: at(),
     bundle: true,
     metafile: true,
+    minify: true,
     target: 'es2022',
     format: 'esm',
     external: ['./gangway.wasm'],
   };
   const system = {
     platform: 'node',
-    minify: true,
     banner: {
       js: "import { createRequire as __createRequire } from 'node:module';const require = __createRequire(import.meta.url);",
     },
-    plugins: [slimUndici],
+    plugins: [sharedUndici],
   };
   const host = (name, entry = 'core/api.ts') => ({
     entryPoints: [`pkg-template/${entry}`],
@@ -62,24 +63,11 @@ async function bundle() {
   const results = await Promise.all(
     Object.entries(bundles).map(([name, own]) => build({ ...common, ...own, outfile: at('pkg', name) })),
   );
+  results.push(await build({ ...common, ...undiciBundle() }));
   // Neither TypeScript nor esbuild passes this syntax through.
-  edit(at('pkg', 'deno.js'), (text) => text.replace(/^import (\w+ from "\.\/gangway\.wasm")/m, 'import source $1'));
+  edit(at('pkg', 'deno.js'), (text) => text.replace(/import ([\w$]+ from"\.\/gangway\.wasm")/, 'import source $1'));
   return results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 }
-
-/**
- * Leaves out what undici loads but never runs here: its `fetch` (for FormData bodies), HTTP/2 (off by
- * default, yet 7 MiB of Node's own modules), and a parser for engines that could not run our module.
- */
-const slimUndici = {
-  name: 'slim-undici',
-  setup(build) {
-    build.onLoad({ filter: /undici.lib.(web.fetch.body|dispatcher.client-h2)\.js$/ }, () => ({ contents: '' }));
-    build.onLoad({ filter: /undici.lib.llhttp.llhttp-wasm\.js$/ }, () => ({
-      contents: "module.exports = require('./llhttp_simd-wasm.js')",
-    }));
-  },
-};
 
 const edit = (path, change) => writeFileSync(path, change(readFileSync(path, 'utf8')));
 
