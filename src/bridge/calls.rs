@@ -35,6 +35,10 @@ impl Calls {
         self.open.borrow().contains_key(id)
     }
 
+    pub fn is_open(&self, id: &Id, serial: u64) -> bool {
+        self.open.borrow().get(id).is_some_and(|call| call.serial == serial)
+    }
+
     pub fn next_serial(&self) -> u64 {
         self.last_serial.replace(self.last_serial.get() + 1)
     }

@@ -52,9 +52,13 @@ impl Policy {
 
     /// Refuses a message that the server's parser might read differently from ours.
     pub fn screen(message: &Message) -> Result<()> {
-        let is_call = message.method() == method::CALL_TOOL;
-        if message.is_ambiguous() || is_call && (message.is_member_ambiguous("name") || message.kind() != Kind::Request)
-        {
+        let may_be_call = message.method().trim().eq_ignore_ascii_case(method::CALL_TOOL);
+        let is_plain_call = || {
+            message.method() == method::CALL_TOOL
+                && message.kind() == Kind::Request
+                && !message.is_member_ambiguous("name")
+        };
+        if message.is_ambiguous() || may_be_call && !is_plain_call() {
             return Err(Code::InvalidRequest.error("Under a tool policy a call needs one id, one method and one name."));
         }
         Ok(())
@@ -119,7 +123,7 @@ impl Policy {
         }
         let listed = page.get("tools").and_then(elements).unwrap_or_default();
         let tools: Vec<_> = listed.into_iter().filter_map(Tool::read).collect();
-        self.report_unmatched(&tools, page.text("nextCursor").is_none());
+        self.report_unmatched(&tools, page.text("nextCursor").is_none_or(|cursor| cursor.is_empty()));
         if self.read_only && changes.get() == before {
             self.remember(&tools, page.get("ttlMs").and_then(|json| json.parse().ok()));
         }

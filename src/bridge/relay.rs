@@ -1,4 +1,4 @@
-use std::{cell::Cell, rc::Rc};
+use std::{cell::Cell, future::poll_fn, pin::pin, rc::Rc, task::Poll};
 
 use super::{
     batch::Batch,
@@ -142,7 +142,10 @@ impl Relay {
         let task = self.host.tasks.start(async move {
             let _hold = turn.await;
             this.calls.mark_started(&own_key);
-            let outcome = this.answer(request, &events).await;
+            let mut answering = pin!(this.answer(request, &events));
+            // While its cancellation is delivered a call keeps its socket, but must not go on to be sent.
+            let is_cancelled = || this.deliveries.get() > 0 && !this.calls.is_open(&own_key, serial);
+            let outcome = poll_fn(|cx| if is_cancelled() { Poll::Pending } else { answering.as_mut().poll(cx) }).await;
             if let Some(call) = this.calls.take(&own_key, Some(serial)) {
                 call.sink.send(outcome.unwrap_or_else(|error| this.failure(&call.id, &error)));
                 this.lightened.notify();
@@ -209,7 +212,10 @@ impl Relay {
             let id = response.id_json().to_owned();
             match this.upstream.send(response).await {
                 // The server would otherwise wait for this response, and the client for the server.
-                Err(error) if error.status == Some(413) => this.upstream.send(Message::failure(&id, &error)).await,
+                Err(error) if error.code != Code::SessionLost && !error.code.is_about_credentials() => {
+                    let undelivered = Error { message: "The client's response did not get through.".into(), ..error };
+                    this.upstream.send(Message::failure(&id, &undelivered)).await.and(Err(error))
+                }
                 outcome => outcome,
             }
         });
@@ -224,7 +230,7 @@ impl Relay {
         let task = call.map(|call| call.task);
         self.deliver(async move |this| {
             // The socket is closed after the cancellation has arrived, or the server would see only a broken stream.
-            let mut sending = std::pin::pin!(this.upstream.send(cancellation));
+            let mut sending = pin!(this.upstream.send(cancellation));
             let early = this.host.within(limits::FAREWELL, &mut sending).await;
             drop(task);
             match early {

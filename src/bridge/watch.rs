@@ -12,7 +12,7 @@ use crate::{
     error::Code,
     jsonrpc::{Id, Kind, Message},
     limits,
-    protocol::method,
+    protocol::{self, method},
     transport::Sink,
 };
 
@@ -76,5 +76,11 @@ impl Sink for Watched {
 
     fn poll_ready(&self, cx: &mut Context) -> Poll<()> {
         self.client.poll_ready(cx)
+    }
+
+    /// The next session may use the same ids, and must not get the replies to this one's questions.
+    fn session_lost(&self) {
+        self.watch.upstream().inspect(|upstream| upstream.knowledge.tools_changed());
+        self.watch.questions.take().iter().for_each(|id| self.client.send(protocol::cancellation(id.json())));
     }
 }

@@ -5,7 +5,10 @@ mod opening;
 mod to_handshake;
 mod to_modern;
 
-use std::{cell::RefCell, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
 
 use serde::{Deserialize, Serialize};
 use to_handshake::ToHandshake;
@@ -31,6 +34,7 @@ pub struct Upstream {
     to_modern: RefCell<Option<Rc<ToModern>>>,
     to_handshake: Rc<ToHandshake>,
     probing: Flight<Option<Message>>,
+    has_modern_client: Cell<bool>,
 }
 
 /// A handshake client's session as plain data.
@@ -54,6 +58,7 @@ impl Upstream {
             to_modern: RefCell::default(),
             to_handshake,
             probing: Flight::default(),
+            has_modern_client: Cell::new(false),
         })
     }
 
@@ -67,7 +72,8 @@ impl Upstream {
 
     /// Whether the server is reached without a session, where closing a response cancels its request.
     pub fn is_stateless(&self) -> bool {
-        self.to_modern().is_some() || self.knowledge.era.get() == Some(Era::Modern) && !self.session.is_open()
+        let is_modern = self.knowledge.era.get().map_or(self.has_modern_client.get(), |era| era == Era::Modern);
+        self.to_modern().is_some() || is_modern && !self.session.is_open()
     }
 
     /// Gets the answer to a request. What comes before it goes to `sink`.
@@ -84,7 +90,7 @@ impl Upstream {
         match self.knowledge.era.get() {
             Some(Era::Modern) => Box::pin(self.stateless.call(&mut request, &version, sink)).await,
             Some(Era::Handshake) if request.method() != method::DISCOVER || self.protocol() == Protocol::Auto => {
-                Box::pin(self.to_handshake.call(request, sink)).await
+                Box::pin(self.translate(request, &version, sink)).await
             }
             _ => Box::pin(self.first_modern_call(request, &version, sink)).await,
         }

@@ -78,7 +78,13 @@ impl Upstream {
         let is_modern = async |outcome: &Result<Message>| {
             let version = outcome.as_ref().ok().and_then(|answer| answer.text("protocolVersion"));
             let is_in_doubt = is_refusal(outcome) || version.is_some_and(|version| protocol::is_modern(&version));
-            if is_in_doubt && self.protocol() == Protocol::Client {
+            let may_ask = match self.protocol() {
+                Protocol::Client => true,
+                // It has been asked already, but may have been failing then.
+                Protocol::Auto => outcome.as_ref().is_ok_and(protocol::proves_modern),
+                Protocol::Legacy => false,
+            };
+            if is_in_doubt && may_ask {
                 probed = self.probe(meta).await;
             }
             // Any other failure of the probe lets the first refusal stand.
@@ -88,8 +94,37 @@ impl Upstream {
         match probed {
             Ok(Some(discovery)) => self.greet_for_modern(request, &discovery),
             Err(error) if error.code.is_about_credentials() => Err(error),
-            _ => outcome,
+            _ => {
+                self.doubt_era_if(is_refusal(&outcome));
+                outcome
+            }
         }
+    }
+
+    /// A modern server that fails at `server/discover` looks like an older one, until it refuses `initialize` too.
+    fn doubt_era_if(&self, is_initialize_refused: bool) {
+        if is_initialize_refused && self.knowledge.era.get() == Some(Era::Handshake) {
+            self.knowledge.era.set(None);
+        }
+    }
+
+    /// A modern request to a server that is believed to need a handshake.
+    pub(super) async fn translate(&self, mut request: Message, version: &str, sink: &Rc<dyn Sink>) -> Result<Message> {
+        if version != protocol::MODERN {
+            return Ok(protocol::unsupported_version(request.id_json(), version));
+        }
+        let refusal = match self.to_handshake.greeting(&request).await {
+            Ok(greeting) if greeting.kind() == Kind::Result => {
+                return self.to_handshake.call(request, &greeting, sink).await;
+            }
+            refusal => refusal.map(Rc::unwrap_or_clone),
+        };
+        if refusal.as_ref().is_ok_and(protocol::proves_modern) {
+            self.knowledge.era.set(Some(Era::Modern));
+            return Box::pin(self.stateless.call(&mut request, version, sink)).await;
+        }
+        self.doubt_era_if(is_refusal(&refusal));
+        refusal.map(|refusal| Message::error(request.id_json(), refusal.body().unwrap_or_default()))
     }
 
     fn greet_for_modern(&self, request: &Message, discovery: &Message) -> Result<Message> {
@@ -159,6 +194,7 @@ impl Upstream {
         version: &str,
         sink: &Rc<dyn Sink>,
     ) -> Result<Message> {
+        self.has_modern_client.set(true);
         let is_discovery = request.method() == method::DISCOVER;
         if self.protocol() == Protocol::Legacy {
             self.knowledge.era.set(Some(Era::Modern));
@@ -167,7 +203,7 @@ impl Upstream {
             if is_handshake && is_discovery && self.protocol() == Protocol::Client {
                 return Err(no_discovery());
             } else if is_handshake {
-                return self.to_handshake.call(request, sink).await;
+                return self.translate(request, version, sink).await;
             }
         }
         let mut outcome = self.stateless.call(&mut request, version, sink).await;
@@ -177,7 +213,7 @@ impl Upstream {
         if is_discovery {
             return match self.learn_era(&outcome) {
                 Some(Era::Handshake) if self.protocol() == Protocol::Auto => {
-                    self.to_handshake.call(request, sink).await
+                    self.translate(request, version, sink).await
                 }
                 Some(Era::Handshake) if is_result(&outcome) => Err(no_discovery()),
                 _ => outcome,
@@ -190,7 +226,7 @@ impl Upstream {
             let has_not_run = matches!(status_of(&outcome), Some(400..500))
                 || outcome.as_ref().is_ok_and(|answer| matches!(answer.error_code(), Some(-32601..=-32600)));
             if has_not_run || is_refusal(&outcome) && protocol::only_reads(request.method()) {
-                return self.to_handshake.call(request, sink).await;
+                return self.translate(request, version, sink).await;
             }
             outcome.iter_mut().for_each(|answer| protocol::complete_result(answer, request.method()));
         }

@@ -24,6 +24,15 @@ pub struct Stub {
     pub is_request: bool,
 }
 
+impl Stub {
+    /// Whatever ids can be made out in text that is not a valid message.
+    pub fn all_in(text: &str) -> Vec<Self> {
+        let mut skimmer = Skimmer::default();
+        skimmer.read(text.as_bytes());
+        skimmer.finish()
+    }
+}
+
 /// Adds to a growing message. Each move of a large one touches fresh pages, which costs more than the
 /// copying, so it grows in few steps; the room that it never fills costs nothing.
 pub fn append(message: &mut Vec<u8>, bytes: &[u8], limit: usize) {
@@ -67,10 +76,7 @@ impl Bounded {
 
     pub fn take(&mut self) -> Frame {
         match self.skimmer.take() {
-            Some(mut skimmer) => {
-                skimmer.end_message();
-                Frame::TooLarge(skimmer.stubs)
-            }
+            Some(skimmer) => Frame::TooLarge(skimmer.finish()),
             None => Frame::Whole(mem::take(&mut self.bytes)),
         }
     }
@@ -103,6 +109,11 @@ impl Skimmer {
                 bytes = rest;
             }
         }
+    }
+
+    fn finish(mut self) -> Vec<Stub> {
+        self.end_message();
+        self.stubs
     }
 
     fn step(&mut self, byte: u8) {

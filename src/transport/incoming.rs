@@ -6,9 +6,9 @@ use futures_util::StreamExt;
 
 use super::{Endpoint, Sink};
 use crate::{
-    error::Result,
+    error::{Code, Error, Result},
     host::{Body, Level, Response},
-    jsonrpc::{Frame, Message, Parsed, Stub},
+    jsonrpc::{Bounded, Frame, Invalid, Message, Parsed, Stub},
     net::sse::{Decoder, Event, Position},
 };
 
@@ -20,7 +20,8 @@ pub fn is_event_stream(response: &Response) -> bool {
 
 pub enum Item {
     Message(Message),
-    TooLarge(Stub),
+    /// A message that is too large or malformed, for which someone may be waiting.
+    Unusable(Stub, Error),
     /// Where an HTTP+SSE server takes its POSTs.
     Endpoint(String),
 }
@@ -56,24 +57,34 @@ impl Incoming {
     }
 
     fn take(&mut self, event: Event) {
-        let host = &self.endpoint.host;
         match (event.name.as_slice(), event.data) {
             (b"", Frame::Whole(data)) if !data.is_empty() => {
                 for parsed in Parsed::new(data).into_messages() {
                     match parsed {
                         Ok(message) => self.items.push_back(Item::Message(message)),
-                        Err(invalid) => host.log(Level::Debug, format!("Skipped an event. {}", invalid.error)),
+                        Err(invalid) => self.take_invalid(&invalid),
                     }
                 }
             }
             (b"", Frame::TooLarge(stubs)) => {
-                host.log(Level::Warn, "Discarded a message from the server that is past --max-message-size.");
-                self.items.extend(stubs.into_iter().map(Item::TooLarge));
+                let error = Bounded::error(self.endpoint.config.options.max_message_size);
+                let error = error.during("The server's message was discarded");
+                self.endpoint.host.log(Level::Warn, &error.message);
+                self.items.extend(stubs.into_iter().map(|stub| Item::Unusable(stub, error.clone())));
             }
             (b"endpoint", Frame::Whole(url)) => {
                 self.items.push_back(Item::Endpoint(String::from_utf8_lossy(&url).into()))
             }
             _ => {}
         }
+    }
+
+    fn take_invalid(&mut self, invalid: &Invalid) {
+        let error =
+            Code::BadResponse.error(format!("The server sent an event that is not JSON-RPC. {}", invalid.error));
+        self.endpoint.host.log(Level::Debug, &error.message);
+        let has_outcome = ["\"result\"", "\"error\""].iter().any(|key| invalid.text.contains(key));
+        let stubs = Stub::all_in(&invalid.text).into_iter().filter(|stub| stub.is_request || has_outcome);
+        self.items.extend(stubs.map(|stub| Item::Unusable(stub, error.clone())));
     }
 }

@@ -92,9 +92,7 @@ impl Waiting {
         let cause = loop {
             match incoming.next(&*sink).await {
                 Ok(Some(Item::Message(answer))) if answer.is_answer() => self.settle(answer.id().cloned(), Ok(answer)),
-                Ok(Some(Item::TooLarge(stub))) if !stub.is_request => {
-                    self.settle(Some(stub.id), Err(route.too_large()))
-                }
+                Ok(Some(Item::Unusable(stub, error))) if !stub.is_request => self.settle(Some(stub.id), Err(error)),
                 Ok(Some(item)) => route.pass_on(item, &*sink),
                 Ok(None) => break Code::ConnectionLost.error("the server closed it"),
                 Err(cause) => break cause,

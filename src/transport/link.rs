@@ -121,6 +121,17 @@ impl Link {
             .error(format!("The server refused it: {}", host.secrets.excerpt(refusal.body().unwrap_or_default()))))
     }
 
+    /// Sends `notifications/initialized`. A session that may have missed it could refuse every call, so is given up.
+    pub async fn confirm(&self, initialized: &Message) -> Result<()> {
+        self.send(initialized).await.inspect_err(|error| {
+            let is_undelivered =
+                matches!(error.code, Code::ConnectionFailed | Code::ConnectionLost | Code::SessionLost);
+            if is_undelivered || matches!(error.status, Some(429 | 502..=504)) {
+                self.lose();
+            }
+        })
+    }
+
     /// Relays what the server sends unasked until that stream ends. `opened` is called once it is open.
     pub async fn listen(&self, sink: &dyn Sink, opened: impl FnOnce()) -> Result<()> {
         if let Some(stream) = &self.legacy {
@@ -149,14 +160,11 @@ impl Link {
     /// Ends the session, without waiting long for a server that does not care.
     pub async fn close(&self) {
         let route = self.route();
-        if !self.is_lost() && route.header(header::SESSION).is_some() {
-            self.lose();
-            route
-                .endpoint
-                .host
-                .within(limits::FAREWELL, route.bodiless(Verb::Delete, &Position::default(), false))
-                .await;
-        }
+        let is_live = !self.is_lost() && route.header(header::SESSION).is_some();
         self.lose();
+        if is_live {
+            let (host, start) = (&route.endpoint.host, Position::default());
+            host.within(limits::FAREWELL, route.bodiless(Verb::Delete, &start, false)).await;
+        }
     }
 }

@@ -32,6 +32,9 @@ pub trait Sink {
     fn poll_ready(&self, _cx: &mut Context) -> Poll<()> {
         Poll::Ready(())
     }
+
+    /// The server has forgotten the session, and with it what it had asked and listed.
+    fn session_lost(&self) {}
 }
 
 /// For a caller that wants only answers.

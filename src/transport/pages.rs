@@ -12,11 +12,12 @@ pub struct Pages {
     /// The JSON text of the next cursor; `None` after the last page.
     cursor: Option<Option<String>>,
     count: usize,
+    has_had_empty_cursor: bool,
 }
 
 impl Pages {
     pub fn new(method: &'static str, meta: Option<String>) -> Self {
-        Self { method, meta, cursor: Some(None), count: 0 }
+        Self { method, meta, cursor: Some(None), count: 0, has_had_empty_cursor: false }
     }
 
     pub fn next_request(&mut self, host: &Host) -> Option<Message> {
@@ -34,10 +35,10 @@ impl Pages {
         if self.count > limits::LIST_PAGES {
             return Err(Code::BadResponse.error(format!("The pages of {} do not end.", self.method)));
         }
-        self.cursor = page
-            .get("nextCursor")
-            .filter(|json| json.starts_with('"') && json.len() > 2)
-            .map(|json| Some(json.to_owned()));
+        // An empty cursor is a valid one, but from some servers it marks the end and leads back to the start.
+        let leads_on = |json: &&str| json.len() > 2 || !std::mem::replace(&mut self.has_had_empty_cursor, true);
+        let cursor = page.get("nextCursor").filter(|json| json.starts_with('"')).filter(leads_on);
+        self.cursor = cursor.map(|json| Some(json.to_owned()));
         Ok(())
     }
 }

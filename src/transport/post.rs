@@ -22,6 +22,8 @@ use crate::{
 
 /// How often in a row a resumed stream may bring nothing, unless its server asked to be polled.
 const FRUITLESS_RESUMPTIONS: usize = 3;
+/// The JSON-RPC codes with which the SDKs' transports turn a request away.
+const TRANSPORT_CODES: [i64; 3] = [-32000, -32001, -32600];
 
 /// Where POSTs go and which headers of the protocol they carry.
 #[derive(Clone)]
@@ -152,10 +154,14 @@ impl Route {
         let status = response.status;
         let body = http::read_error_body(&self.endpoint.host, &mut response.body).await;
         let error = self.refusal(&self.what(), status, &body);
+        let is_about_session = status == 404 && names_session(&body);
         let answer = Parsed::new(body).into_messages().flatten().find(|message| message.kind() == Kind::Error);
-        // With these codes it is the request that is wrong, whatever the status or the text says.
-        let blames_request = |answer: &Message| {
-            matches!(answer.error_code(), Some(-32602..=code::METHOD_NOT_FOUND)) && is_for(request, answer.id())
+        // Such an error comes from behind the session check, so the session lives and the call may have run.
+        let blames_request = |answer: &Message| match answer.error_code() {
+            Some(code::METHOD_NOT_FOUND) => true,
+            Some(code::INVALID_PARAMS) => is_for(request, answer.id()),
+            Some(code) if TRANSPORT_CODES.contains(&code) => false,
+            _ => is_for(request, answer.id()) && !is_about_session,
         };
         let mut answer =
             answer.filter(|answer| error.code == Code::HttpStatus || blames_request(answer)).ok_or(error)?;
@@ -167,16 +173,12 @@ impl Route {
         let error = http::status_error(&self.endpoint.host, what, status, body);
         let has_session = self.url.is_some() || self.header(header::SESSION).is_some();
         // The specification says 404. Servers modelled on the SDK's examples say 400, in words only.
-        let names_session = || {
-            let text = String::from_utf8_lossy(body).to_lowercase();
-            text.contains("session") || text.contains("not initialized")
-        };
-        let is_lost = has_session && (status == 404 || status == 400 && names_session());
+        let is_lost = has_session && (status == 404 || status == 400 && names_session(body));
         if is_lost {
             return Error { code: Code::SessionLost, ..error };
         }
         let follows_handshake = self.header(header::VERSION).is_some() && self.header(header::METHOD).is_none();
-        if follows_handshake && status == 400 && self.endpoint.host.ports.http.obeys_cors() && names_session() {
+        if follows_handshake && status == 400 && self.endpoint.host.ports.http.obeys_cors() && names_session(body) {
             let advice = "CORS probably hides the session id: the server must list Mcp-Session-Id in Access-Control-Expose-Headers";
             return Error { code: Code::Cors, ..error.during(advice) };
         }
@@ -192,21 +194,18 @@ impl Route {
         let mut resumption = (Backoff::for_stream(), 0);
         loop {
             let before = incoming.position().last_id.clone();
-            let cause = loop {
-                match incoming.next(&**sink).await {
-                    Ok(Some(Item::Message(answer)))
-                        if answer.is_answer() && (answer.id().is_none() || is_for(request, answer.id())) =>
-                    {
-                        self.linger(incoming, sink);
-                        return Ok(answer);
-                    }
-                    Ok(Some(Item::TooLarge(stub))) if !stub.is_request && is_for(request, Some(&stub.id)) => {
-                        return Err(self.too_large());
-                    }
-                    Ok(Some(item)) => self.pass_on(item, &**sink),
-                    Ok(None) => break Code::ConnectionLost.error("the stream ended without an answer"),
-                    Err(cause) => break cause,
+            let cause = match self.next_answer(request, &mut incoming, &**sink).await {
+                Ok(Ok(answer)) => {
+                    self.linger(incoming, sink);
+                    return Ok(answer);
                 }
+                Ok(Err(unusable)) => {
+                    // A sound answer may follow a garbled one, but the stream may also stay open for ever.
+                    let sound = Box::pin(self.next_answer(request, &mut incoming, &**sink));
+                    let sound = Box::pin(self.endpoint.host.within(limits::LINGER, sound)).await;
+                    return sound.and_then(Result::ok).unwrap_or(Err(unusable));
+                }
+                Err(cause) => cause,
             };
             let position = incoming.position().clone();
             if position.last_id != before {
@@ -219,6 +218,27 @@ impl Route {
             drop(incoming);
             incoming = Box::pin(self.resume(&position, &mut resumption)).await?;
         }
+    }
+
+    /// The answer, or why it cannot be used. The outer error is the end of the stream.
+    async fn next_answer(
+        &self,
+        request: &Message,
+        incoming: &mut Incoming,
+        sink: &dyn Sink,
+    ) -> Result<Result<Message>> {
+        while let Some(item) = incoming.next(sink).await? {
+            match item {
+                Item::Message(it) if it.is_answer() && (it.id().is_none() || is_for(request, it.id())) => {
+                    return Ok(Ok(it));
+                }
+                Item::Unusable(stub, error) if !stub.is_request && is_for(request, Some(&stub.id)) => {
+                    return Ok(Err(error));
+                }
+                item => self.pass_on(item, sink),
+            }
+        }
+        Err(Code::ConnectionLost.error("the stream ended without an answer"))
     }
 
     async fn resume(&self, position: &Position, (backoff, fruitless): &mut (Backoff, usize)) -> Result<Incoming> {
@@ -259,16 +279,12 @@ impl Route {
         });
     }
 
-    pub fn too_large(&self) -> Error {
-        Bounded::error(self.endpoint.config.options.max_message_size).during("The server's message was discarded")
-    }
-
     /// Handles an item that answers none of our calls.
     pub fn pass_on(&self, item: Item, sink: &dyn Sink) {
         match item {
             Item::Message(message) if !message.is_answer() => sink.send(message),
-            Item::TooLarge(stub) if stub.is_request => {
-                let (route, refusal) = (self.clone(), Message::failure(stub.id.json(), &self.too_large()));
+            Item::Unusable(stub, error) if stub.is_request => {
+                let (route, refusal) = (self.clone(), Message::failure(stub.id.json(), &error));
                 self.endpoint.host.tasks.detach(async move {
                     route.endpoint.host.own_request("a refusal", route.deliver(&refusal)).await.ok();
                 });
@@ -280,4 +296,9 @@ impl Route {
 
 fn is_for(request: &Message, id: Option<&Id>) -> bool {
     request.id().zip(id).is_some_and(|(asked, answered)| answered.may_be(asked))
+}
+
+fn names_session(body: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(body).to_ascii_lowercase();
+    text.contains("session") || text.contains("not initialized")
 }

@@ -15,6 +15,7 @@ use crate::{
     error::{Code, Result},
     host::{Backoff, Flight, Level, Notifier, Task, race},
     jsonrpc::{Kind, Message},
+    limits,
     protocol::{header, method},
 };
 
@@ -138,7 +139,7 @@ impl Session {
         if message.method() != method::INITIALIZED {
             return self.in_session(async |link| link.send(message).await).await;
         }
-        let sent = self.current().send(message).await;
+        let sent = self.current().confirm(message).await;
         self.start_listening();
         sent
     }
@@ -165,18 +166,26 @@ impl Session {
         if !link.is_lost() && !self.recovery.is_under_way() {
             return Ok(link);
         }
-        let this = self.clone();
-        let recover = async move {
-            let recovered = this.endpoint.host.own_request("the new initialize", this.recover()).await;
-            recovered.map_err(|cause| {
-                this.current().lose();
-                cause.during("The session was lost and could not be replaced")
-            })
-        };
-        self.recovery.join(&self.endpoint.host.tasks, || recover).await
+        self.recovery.join(&self.endpoint.host.tasks, || self.clone().recover()).await
     }
 
-    async fn recover(&self) -> Result<Rc<Link>> {
+    async fn recover(self: Rc<Self>) -> Result<Rc<Link>> {
+        let host = &self.endpoint.host;
+        self.sink.session_lost();
+        let link = host.own_request("the new initialize", self.open_again()).await.map_err(|cause| {
+            self.current().lose();
+            cause.during("The session was lost and could not be replaced")
+        })?;
+        if host.within(limits::OWN_REQUEST, self.restore_wishes(&link)).await.is_none() {
+            host.log(Level::Warn, "The new session did not confirm its log level and subscriptions in time.");
+        }
+        host.log(Level::Info, "The server had lost the session, so a new one was opened.");
+        self.report("replaced");
+        self.relinked.notify();
+        Ok(link)
+    }
+
+    async fn open_again(&self) -> Result<Rc<Link>> {
         let host = &self.endpoint.host;
         let mut opener = self.opener.borrow().clone().ok_or_else(|| Code::Closed.error("it was closed"))?;
         opener.set_id(&host.next_id());
@@ -186,8 +195,14 @@ impl Session {
         if answer.kind() != Kind::Result {
             return Err(Code::SessionLost.error(host.secrets.excerpt(answer.body().unwrap_or_default())));
         }
-        link.send(&Message::notification(method::INITIALIZED, None)).await?;
+        match link.confirm(&Message::notification(method::INITIALIZED, None)).await {
+            Err(error) if link.is_lost() => Err(error),
+            _ => Ok(link),
+        }
+    }
 
+    async fn restore_wishes(&self, link: &Link) {
+        let host = &self.endpoint.host;
         let wishes = self.wishes.borrow().clone();
         let level = wishes.log_level.iter().map(|level| (method::SET_LEVEL, json!({ "level": level })));
         let requests = level.chain(wishes.subscriptions.iter().map(|uri| (method::SUBSCRIBE, json!({ "uri": uri }))));
@@ -199,10 +214,6 @@ impl Session {
             }
         };
         stream::iter(requests).for_each_concurrent(RESTORED_AT_ONCE, restore).await;
-        host.log(Level::Info, "The server had lost the session, so a new one was opened.");
-        self.report("replaced");
-        self.relinked.notify();
-        Ok(link)
     }
 
     fn start_listening(self: &Rc<Self>) {

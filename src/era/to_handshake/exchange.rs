@@ -13,7 +13,7 @@ use crate::{
     era::capabilities,
     error::{Code, Result},
     host::{Notifier, race},
-    jsonrpc::{Id, Message, Object, quote},
+    jsonrpc::{Message, Object, quote},
     limits,
     protocol::{self, meta, method, mirror},
     transport::Sink,
@@ -165,8 +165,8 @@ impl Call {
         }
     }
 
-    pub fn withdraw(&self, id: &Id) {
-        self.questions.borrow_mut().retain(|(_, question)| question.id() != Some(id));
+    pub fn withdraw(&self, is_withdrawn: impl Fn(&Message) -> bool) {
+        self.questions.borrow_mut().retain(|(_, question)| !is_withdrawn(question));
     }
 
     /// Shows the client a notification that belongs to this call, if it asked for that kind.

@@ -1,7 +1,7 @@
 //! `subscriptions/listen`, served from the session's own notifications.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::BTreeSet,
     future::pending,
     rc::Rc,
@@ -13,7 +13,7 @@ use serde_json::{Map, json};
 use super::ToHandshake;
 use crate::{
     error::Result,
-    host::Finally,
+    host::{Finally, Notifier},
     jsonrpc::{Message, Object, elements, unquote},
     protocol::{CATALOGS, meta, method},
     transport::Sink,
@@ -28,12 +28,16 @@ struct Listener {
 }
 
 #[derive(Default)]
-pub struct Listeners(RefCell<Vec<Rc<Listener>>>);
+pub struct Listeners {
+    all: RefCell<Vec<Rc<Listener>>>,
+    is_changing: Cell<bool>,
+    changed: Notifier,
+}
 
 impl Listeners {
     pub fn announce(&self, notification: &Message) {
         let uri = notification.text("uri").filter(|_| notification.method() == method::RESOURCE_UPDATED);
-        for listener in self.0.borrow().clone() {
+        for listener in self.all.borrow().clone() {
             let is_wanted = listener.methods.borrow().as_ref().is_some_and(|methods| match &uri {
                 // An update may name a part of the resource that was subscribed to.
                 Some(uri) => listener.uris.borrow().iter().any(|whole| is_within(uri, whole)),
@@ -46,12 +50,21 @@ impl Listeners {
     }
 
     pub fn poll_ready(&self, cx: &mut Context) -> Poll<()> {
-        let is_behind = self.0.borrow().iter().any(|listener| listener.sink.poll_ready(cx).is_pending());
+        let is_behind = self.all.borrow().iter().any(|listener| listener.sink.poll_ready(cx).is_pending());
         if is_behind { Poll::Pending } else { Poll::Ready(()) }
     }
 
+    /// Changes take turns: an unsubscribe that overtook a later subscribe would silence the new listener.
+    async fn turn(&self) -> impl Sized {
+        self.changed.until(|| !self.is_changing.replace(true)).await;
+        Finally::new(|| {
+            self.is_changing.set(false);
+            self.changed.notify();
+        })
+    }
+
     fn want(&self, uri: &str) -> bool {
-        self.0.borrow().iter().any(|listener| listener.uris.borrow().contains(uri))
+        self.all.borrow().iter().any(|listener| listener.uris.borrow().contains(uri))
     }
 }
 
@@ -79,11 +92,12 @@ impl ToHandshake {
         let id = request.id_json().to_owned();
         let listener =
             Rc::new(Listener { id, sink: sink.clone(), methods: RefCell::default(), uris: RefCell::default() });
-        self.router.listeners.0.borrow_mut().push(listener.clone());
+        self.router.listeners.all.borrow_mut().push(listener.clone());
         let _leave = Finally::new(|| self.dismiss(&listener));
 
         let uris = wanted.get("resourceSubscriptions").filter(|_| offered.object("resources").is_true("subscribe"));
         for uri in uris.and_then(elements).into_iter().flatten().filter_map(unquote) {
+            let _turn = self.router.listeners.turn().await;
             if self.router.listeners.want(&uri) || self.ask(method::SUBSCRIBE, "uri", &uri).await {
                 listener.uris.borrow_mut().insert(uri.into());
             }
@@ -101,11 +115,14 @@ impl ToHandshake {
     }
 
     fn dismiss(self: &Rc<Self>, listener: &Rc<Listener>) {
-        self.router.listeners.0.borrow_mut().retain(|other| !Rc::ptr_eq(other, listener));
+        self.router.listeners.all.borrow_mut().retain(|other| !Rc::ptr_eq(other, listener));
         let (this, uris) = (self.clone(), listener.uris.take());
         self.endpoint.host.tasks.detach(async move {
-            for uri in uris.iter().filter(|uri| this.is_active() && !this.router.listeners.want(uri)) {
-                this.ask(method::UNSUBSCRIBE, "uri", uri).await;
+            for uri in uris {
+                let _turn = this.router.listeners.turn().await;
+                if this.is_active() && !this.router.listeners.want(&uri) {
+                    this.ask(method::UNSUBSCRIBE, "uri", &uri).await;
+                }
             }
         });
     }

@@ -65,23 +65,15 @@ impl ToHandshake {
         self.parked.take();
     }
 
-    pub async fn call(self: &Rc<Self>, request: Message, sink: &Rc<dyn Sink>) -> Result<Message> {
-        let version = protocol::declared_version(&request).unwrap_or_default();
-        if version != protocol::MODERN {
-            return Ok(protocol::unsupported_version(request.id_json(), &version));
-        }
-        let greeting = self.greeting(&request).await?;
-        if greeting.kind() == Kind::Error {
-            return Ok(Message::error(request.id_json(), greeting.body().unwrap_or_default()));
-        }
+    pub async fn call(self: &Rc<Self>, request: Message, greeting: &Message, sink: &Rc<dyn Sink>) -> Result<Message> {
         let (id, asked) = (request.id_json().to_owned(), request.method().to_owned());
         let mut answer = match asked.as_str() {
-            method::DISCOVER => request.reply(&discovery(&greeting)),
-            method::LISTEN => return Box::pin(self.listen(&request, &greeting, sink)).await,
+            method::DISCOVER => request.reply(&discovery(greeting)),
+            method::LISTEN => return Box::pin(self.listen(&request, greeting, sink)).await,
             method::PING | method::SET_LEVEL | method::SUBSCRIBE | method::UNSUBSCRIBE => {
                 return Err(Code::MethodNotFound.error(format!("{asked} is not part of {}.", protocol::MODERN)));
             }
-            _ => self.relay(request, &greeting, sink).await?,
+            _ => self.relay(request, greeting, sink).await?,
         };
         answer.set_id(&id);
         if answer.kind() == Kind::Result {
@@ -94,7 +86,8 @@ impl ToHandshake {
         Ok(answer)
     }
 
-    async fn greeting(self: &Rc<Self>, request: &Message) -> Result<Rc<Message>> {
+    /// The server's answer to `initialize`, which is sent now if no session is open.
+    pub async fn greeting(self: &Rc<Self>, request: &Message) -> Result<Rc<Message>> {
         if let Some(greeting) = self.greeting.borrow().clone() {
             return Ok(greeting);
         }
@@ -112,7 +105,8 @@ impl ToHandshake {
         let opening = open_session(&self.session, transport, &initialize, &sink, async |_| false);
         let greeting = Rc::new(self.endpoint.host.own_request(method::INITIALIZE, opening).await?);
         if greeting.kind() == Kind::Result {
-            self.session.send(&Message::notification(method::INITIALIZED, None)).await?;
+            // If this matters to the server, the first call will say so or replace the session.
+            self.session.send(&Message::notification(method::INITIALIZED, None)).await.ok();
             self.greeting.replace(Some(greeting.clone()));
         }
         Ok(greeting)

@@ -55,7 +55,7 @@ impl Router {
             }
             (_, method::CANCELLED, _) => {
                 let id = message.get("requestId").and_then(Id::from_json);
-                id.inspect(|id| self.calls.borrow().values().for_each(|call| call.withdraw(id)));
+                self.calls.borrow().values().for_each(|call| call.withdraw(|question| question.id() == id.as_ref()));
             }
             (_, name, _) if name == method::RESOURCE_UPDATED || CATALOGS.iter().any(|it| it.changed == name) => {
                 if name == method::TOOLS_CHANGED {
@@ -86,5 +86,10 @@ impl Sink for Router {
     fn poll_ready(&self, cx: &mut Context) -> Poll<()> {
         ready!(self.listeners.poll_ready(cx));
         self.client.poll_ready(cx)
+    }
+
+    fn session_lost(&self) {
+        self.calls.borrow().values().for_each(|call| call.withdraw(|_| true));
+        self.client.session_lost();
     }
 }

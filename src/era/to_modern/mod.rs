@@ -26,6 +26,7 @@ use crate::{
 pub struct SavedTranslation {
     /// The `_meta` that every request carries.
     meta: String,
+    client_version: String,
     server_capabilities: String,
     wishes: Wishes,
 }
@@ -74,7 +75,8 @@ impl ToModern {
             .endpoint
             .host
             .event(|| json!({ "type": "session", "state": "translated", "protocolVersion": protocol::MODERN }));
-        let state = SavedTranslation { meta, server_capabilities, wishes: Wishes::default() };
+        let state =
+            SavedTranslation { meta, client_version: version.into(), server_capabilities, wishes: Wishes::default() };
         Ok((Self::new(upstream, state), initialize.reply(&greeting)))
     }
 
@@ -141,7 +143,7 @@ impl ToModern {
                 if round > 0 {
                     answer.set_id(&id);
                 }
-                shapes::narrow(&mut answer, request.method());
+                shapes::narrow(&mut answer, request.method(), &self.state.borrow().client_version);
                 return Ok(answer);
             }
             if round == limits::INPUT_ROUNDS {

@@ -5,34 +5,64 @@ use crate::{
     protocol::method,
 };
 
-/// Structured output could only be an object. Older clients reject a whole list over one such tool.
-pub fn narrow(answer: &mut Message, asked: &str) {
+const FIRST_WITH_AUDIO: &str = "2025-03-26";
+const FIRST_WITH_LINKS: &str = "2025-06-18";
+
+/// Reshapes what a client of `version` would reject a whole result over.
+pub fn narrow(answer: &mut Message, asked: &str, version: &str) {
     match asked {
         _ if answer.kind() != Kind::Result => {}
-        method::LIST_TOOLS => drop_output_schemas(answer),
-        method::CALL_TOOL => move_structured_content(answer),
+        method::LIST_TOOLS if answer.as_str().contains("outputSchema") => edit_each(answer, "tools", &older_tool),
+        method::CALL_TOOL => {
+            move_structured_content(answer);
+            if version < FIRST_WITH_LINKS {
+                edit_each(answer, "content", &|block: Object| older_block(&block, version));
+            }
+        }
+        method::GET_PROMPT if version < FIRST_WITH_LINKS => edit_each(answer, "messages", &|message: Object| {
+            let block = older_block(&message.object("content"), version)?;
+            Some(message.with("content", block).json())
+        }),
         _ => {}
     }
 }
 
-fn drop_output_schemas(page: &mut Message) {
-    let Some(tools) = page.get("tools").filter(|json| json.contains("outputSchema")).and_then(elements) else { return };
-    let narrowed = |json: &str| {
-        let tool = Object::parse(json)?;
-        tool.get("outputSchema")?;
-        (tool.object("outputSchema").text("type").as_deref() != Some("object"))
-            .then(|| tool.without("outputSchema").json())
-    };
-    let changes: Vec<_> = tools.iter().map(|json| narrowed(json)).collect();
+/// Replaces those objects of a list for which `edit` has a replacement.
+fn edit_each(result: &mut Message, key: &str, edit: &dyn Fn(Object) -> Option<String>) {
+    let items = result.get(key).and_then(elements).unwrap_or_default();
+    let changes: Vec<_> = items.iter().map(|json| edit(Object::parse(json)?)).collect();
     if changes.iter().any(Option::is_some) {
-        let kept: Vec<_> = tools.iter().zip(&changes).map(|(json, change)| change.as_deref().unwrap_or(json)).collect();
-        page.set("tools", &format!("[{}]", kept.join(",")));
+        let kept: Vec<_> = items.iter().zip(&changes).map(|(json, change)| change.as_deref().unwrap_or(json)).collect();
+        result.set(key, &format!("[{}]", kept.join(",")));
     }
+}
+
+/// Structured output could only be an object.
+fn older_tool(tool: Object) -> Option<String> {
+    tool.get("outputSchema")?;
+    (tool.object("outputSchema").text("type").as_deref() != Some("object")).then(|| tool.without("outputSchema").json())
+}
+
+fn older_block(block: &Object, version: &str) -> Option<String> {
+    match &*block.text("type")? {
+        "resource_link" => Some(text_block(&block.json())),
+        "audio" if version < FIRST_WITH_AUDIO => {
+            let resource =
+                Object::default().with("uri", "\"audio:inline\"").with_some("mimeType", block.get("mimeType"));
+            let resource = resource.with_some("blob", block.get("data")).json();
+            Some(Object::default().with("type", "\"resource\"").with("resource", resource).json())
+        }
+        _ => None,
+    }
+}
+
+fn text_block(text: &str) -> String {
+    Object::default().with("type", "\"text\"").with("text", quote(text)).json()
 }
 
 fn move_structured_content(result: &mut Message) {
     let Some(value) = result.get("structuredContent").filter(|json| !json.starts_with('{')) else { return };
-    let block = Object::default().with("type", "\"text\"").with("text", quote(value)).json();
+    let block = text_block(value);
     let mut content = result.get("content").and_then(elements).unwrap_or_default();
     let says_it = |json: &&str| Object::or_empty(Some(json)).text("text").as_deref() == Some(value);
     if !content.iter().any(says_it) {
