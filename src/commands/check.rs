@@ -58,13 +58,27 @@ pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) 
     Ok(json!({ "ok": steps.iter().all(|step| step.ok), "url": address::shown(&config.url), "steps": steps }))
 }
 
-async fn try_forgery(host: &Host, config: &Config, forgery: Forgery) -> Result<String> {
+async fn try_forgery(host: &Rc<Host>, config: &Rc<Config>, forgery: Forgery) -> Result<String> {
     let mut headers: BTreeMap<_, _> = config.options.headers.clone();
     headers.retain(|name, _| !name.eq_ignore_ascii_case("authorization"));
     headers.extend(forgery.token.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
-    let config = Config::new(Options { headers, oauth: None, ..config.options.clone() })?;
-    let client = Client::new(&host.with_ports(Ports { headers: None, ..host.ports.clone() }), &Rc::new(config))?;
-    // Some servers greet anyone, and ask for a token only when they are used.
+    let forged = Rc::new(Config::new(Options { headers, oauth: None, ..config.options.clone() })?);
+    let refusal = match visit(&host.with_ports(Ports { headers: None, ..host.ports.clone() }), &forged).await {
+        Ok(()) => return Err(Code::Unauthorized.error(format!("The server let it in. {}", forgery.remedy))),
+        Err(Error { status: Some(status @ (401 | 403)), .. }) => return Ok(format!("HTTP {status}")),
+        Err(Error { status: Some(status), .. }) => format!("HTTP {status}"),
+        Err(Error { code: Code::BadResponse, .. }) => "an error".into(),
+        Err(error) => return Err(error.during("There was no verdict")),
+    };
+    // A rate limit, or a server that takes one session only, turns anyone away and proves nothing.
+    let control = visit(host, config).await;
+    control.map_err(|error| error.during("There was no verdict, as a good token is now refused too"))?;
+    Ok(format!("{refusal}, though clients expect HTTP 401"))
+}
+
+/// Some servers greet anyone, and ask for a token only when they are used.
+async fn visit(host: &Rc<Host>, config: &Rc<Config>) -> Result<()> {
+    let client = Client::new(host, config)?;
     let outcome = async {
         let greeting = client.greet().await?;
         match CATALOGS.iter().find(|catalog| greeting.object("capabilities").get(catalog.name).is_some()) {
@@ -74,12 +88,7 @@ async fn try_forgery(host: &Host, config: &Config, forgery: Forgery) -> Result<S
     };
     let outcome = outcome.await;
     client.relay.close().await;
-    match outcome {
-        Ok(()) => Err(Code::Unauthorized.error(format!("The server let it in. {}", forgery.remedy))),
-        Err(Error { status: Some(status), .. }) => Ok(format!("HTTP {status}")),
-        Err(Error { code: Code::BadResponse, .. }) => Ok("JSON-RPC error".into()),
-        Err(error) => Err(error.during("There was no verdict")),
-    }
+    outcome
 }
 
 struct Client {
@@ -168,7 +177,11 @@ impl Client {
             match (host.within(limits::OWN_REQUEST, Box::pin(asking)).await, oauth) {
                 (Some(Err(Error { code: Code::SignInPending, .. })), Some(oauth)) => oauth.sign_in.ended().await?,
                 (Some(outcome), _) => break outcome?,
-                (None, _) => return Err(Code::Timeout.error(format!("No answer to {} in time.", request.method()))),
+                (None, _) => {
+                    let (method, seconds) = (request.method(), limits::OWN_REQUEST.as_secs());
+                    let message = format!("No answer to {method} came in {seconds} s. The server's log may say why.");
+                    return Err(Code::Timeout.error(message));
+                }
             }
         };
         if answer.kind() == Kind::Result {

@@ -5,6 +5,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{error::Result, issuer::Issuer, secret::base64url};
 
+const SHORTEST_LIFETIME_SECONDS: u64 = 300;
+
 #[derive(Serialize, Deserialize)]
 pub struct Forgery {
     pub name: String,
@@ -15,6 +17,10 @@ pub struct Forgery {
 
 /// `claims` are those of a good token, and `stranger` has a key that the server does not know.
 pub fn forge(issuer: &Issuer, stranger: &Issuer, claims: &Map<String, Value>, now_ms: u64) -> Result<Vec<Forgery>> {
+    // One that expired before its turn would be refused for the wrong reason.
+    let expiry = claims.get("exp").and_then(Value::as_u64).unwrap_or(0).max(now_ms / 1000 + SHORTEST_LIFETIME_SECONDS);
+    let mut claims = claims.clone();
+    claims.insert("exp".into(), json!(expiry));
     let altered = |changes: &[(&str, Value)]| {
         let mut claims = claims.clone();
         claims.extend(changes.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
@@ -28,7 +34,7 @@ pub fn forge(issuer: &Issuer, stranger: &Issuer, claims: &Map<String, Value>, no
         ("expired token", altered(&[("iat", hours_ago(2)), ("exp", hours_ago(1))])?, "Check the exp claim."),
         ("wrong audience", altered(&[("aud", json!("https://other.invalid/mcp"))])?, "Check the aud claim."),
         ("wrong issuer", altered(&[("iss", json!("https://other.invalid"))])?, "Check the iss claim."),
-        ("foreign key", Some(stranger.sign_as(issuer.key_id(), claims)?), "Verify the signature against the JWKS."),
+        ("foreign key", Some(stranger.sign_as(issuer.key_id(), &claims)?), "Verify the signature against the JWKS."),
         ("alg: none", Some(unsigned), "Verify the signature, and pin the algorithm to RS256."),
     ];
     Ok(all
