@@ -18,15 +18,23 @@ export const usageError = (message: string): GangwayError => new GangwayError('i
 
 export function suggest(word: string, known: string[], prefix = ''): string {
   const nearest = known.find((each) => word.length > 3 && each.startsWith(word)) ?? closest(word, known);
-  return nearest.startsWith(word) || distance(word, nearest) <= 3 ? ` Did you mean ${prefix}${nearest}?` : '';
+  return nearest.startsWith(word) || distance(word, nearest) <= Math.min(3, word.length / 2)
+    ? ` Did you mean ${prefix}${nearest}?`
+    : '';
 }
+
+const isFlag = (name: string): name is FlagName => Object.hasOwn(FLAGS, name);
+
+const unknownFlag = (name: string, typed: string) =>
+  usageError(`Unknown flag ${typed}.${suggest(name.toLowerCase(), Object.keys(FLAGS), '--')}`);
 
 /** A command line, with flags in any order and either form. Errors never repeat a value that may be secret. */
 export class Arguments {
   readonly words: string[] = [];
   /** What follows `--`, if that is there. */
   readonly command: string[] | undefined;
-  readonly #values = new Map<string, string[]>();
+  /** The flags in the order given. A switch has an empty value. */
+  readonly flags: [FlagName, string][] = [];
 
   constructor(args: string[]) {
     const types = Object.entries(FLAGS).map(([name, { value }]) => [name, { type: value ? 'string' : 'boolean' }]);
@@ -40,30 +48,36 @@ export class Arguments {
         this.command = args.slice(token.index + 1);
         break;
       }
+      // With one dash, `-debug` would be read as five short flags.
+      const word = /^-(\w[\w-]+)/.exec(args[token.index] ?? '')?.[1];
       if (token.kind === 'positional') this.words.push(token.value);
+      else if (word) throw unknownFlag(word, `-${word}`);
       else this.#add(token.name, token.rawName, token.value, token.inlineValue);
     }
   }
 
   #add(name: string, typed: string, value: string | undefined, isInline: boolean | undefined): void {
     if (/\s/.test(typed)) throw usageError(`"${typed.split(/\s/)[0]}" and its value must be two separate arguments.`);
-    if (!Object.hasOwn(FLAGS, name))
-      throw usageError(`Unknown flag ${typed}.${suggest(name, Object.keys(FLAGS), '--')}`);
-    const expected = FLAGS[name as FlagName].value;
+    if (!isFlag(name)) throw unknownFlag(name, typed);
+    const { value: expected, repeats } = FLAGS[name];
     if (expected && (value === undefined || (!isInline && value.startsWith('--'))))
       throw usageError(`${typed} needs ${expected}.`);
     if (!expected && value !== undefined) throw usageError(`${typed} takes no value.`);
-    if (expected && this.#values.has(name) && !FLAGS[name as FlagName].repeats)
-      throw usageError(`${typed} is given twice.`);
-    this.#values.set(name, [...this.all(name as FlagName), value ?? '']);
+    if (expected && !repeats && this.has(name)) throw usageError(`${typed} is given twice.`);
+    this.flags.push([name, value ?? '']);
   }
 
   has(name: FlagName): boolean {
-    return this.#values.has(name);
+    return this.all(name).length > 0;
   }
 
   all(name: FlagName): string[] {
-    return this.#values.get(name) ?? [];
+    return this.flags.filter(([given]) => given === name).map(([, value]) => value);
+  }
+
+  refuse(names: FlagName[], reason: string): void {
+    const given = names.find((name) => this.has(name));
+    if (given) throw usageError(`--${given} ${reason}.`);
   }
 
   text(name: FlagName): string | undefined {

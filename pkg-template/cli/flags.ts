@@ -21,7 +21,7 @@ export const GROUPS = {
     transport: { value: 'NAME', option: 'transport', help: 'http-first (default), sse-first, http-only or sse-only' },
     protocol: { value: 'NAME', option: 'protocol', help: 'When to translate eras: client (default), auto or legacy' },
     'allow-http': { option: 'allowHttp', help: 'Allow plain HTTP to a server on another machine' },
-    'ca-file': { value: 'PATH', help: 'Also trust the certificates in this PEM file' },
+    'ca-file': { value: 'PATH', repeats: true, help: 'Also trust the certificates in this PEM file' },
     'enable-proxy': { help: 'Send loopback too through HTTP(S)_PROXY, which other hosts follow anyway' },
     ipv4: { help: 'Connect over IPv4 only' },
     'disable-cookies': { help: "Do not keep the server's cookies" },
@@ -143,6 +143,21 @@ type Groups = typeof GROUPS;
 export type FlagName = { [Title in keyof Groups]: keyof Groups[Title] }[keyof Groups];
 
 export const FLAGS: Record<FlagName, Flag> = Object.assign({}, ...Object.values(GROUPS));
+
+const namesIn = (group: object) => Object.keys(group) as FlagName[];
+
+/** Flags that are refused where they would be ignored. */
+export const SERVER_FLAGS = namesIn(GROUPS['Running a server (run, check)']).filter(
+  (name) => name !== 'no-auth-checks',
+);
+export const SIGN_IN_FLAGS: FlagName[] = [
+  ...namesIn(GROUPS['Sign-in without a browser']),
+  'client-id',
+  'static-oauth-client-info',
+  'static-oauth-client-metadata',
+  'client-metadata-url',
+  'authorization-server',
+];
 
 const USAGE = `Relays an MCP client on stdio to an MCP server on HTTP.
 

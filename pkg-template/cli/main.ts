@@ -4,18 +4,21 @@ import { generateKey } from '../core/issuer.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { Arguments, suggest, usageError } from './arguments.ts';
 import { helpText, inFlagTerms } from './flags.ts';
+import { say } from './log.ts';
 import { check, logout, showSignIn } from './reports.ts';
 import { onSignal, relay } from './stdio.ts';
-import { remoteTarget, say, type Target } from './target.ts';
+import { remoteTarget, type Target } from './target.ts';
 
 const SUBCOMMANDS = ['run', 'check', 'login', 'logout', 'status', 'keygen'];
+/** How long the end of the log may hold up the exit. */
+const LOG_PATIENCE_MS = 500;
 
 async function withServer(args: Arguments, words: string[], use: (target: Target) => Promise<number>): Promise<number> {
   const target = await (await import('./headless.ts')).localTarget(args, words);
   try {
     return await use(target);
   } finally {
-    await target.stop?.();
+    await target.server.stop();
   }
 }
 
@@ -56,10 +59,19 @@ function report(error: unknown): number {
   return isUsage ? 2 : 1;
 }
 
-// A client that has closed our stderr is no reason to stop serving it.
-process.stderr.on('error', () => {});
+function exit(exitCode: number): void {
+  const now = () => process.exit(exitCode);
+  process.stdout.write('', () => {
+    if (process.stderr.writableLength === 0) now();
+    process.stderr.write('', now);
+    setTimeout(now, LOG_PATIENCE_MS);
+  });
+}
+
+// A reader that has gone is no reason to crash.
+for (const output of [process.stdout, process.stderr]) output.on('error', () => {});
 
 void Promise.resolve()
   .then(() => main(new Arguments(process.argv.slice(2))))
   .catch(report)
-  .then((exitCode) => process.stdout.on('error', () => {}).write('', () => process.exit(exitCode)));
+  .then(exit);

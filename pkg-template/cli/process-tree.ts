@@ -13,44 +13,40 @@ interface Member {
   group: number;
 }
 
-/** The live processes that Linux shows. Elsewhere, none. */
-function processes(): Member[] {
+/** A process may end at any moment, and with it what was asked about it. */
+function attempt<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
+/** The live processes, where the system shows them: on Linux, unless Deno forbids it. */
+function processes(): Member[] | undefined {
   const fs = load('node:fs');
-  if (process.platform !== 'linux') return [];
-  return fs.readdirSync('/proc').flatMap((name) => {
-    try {
-      const [state, parent, group] = fs
-        .readFileSync(`/proc/${Number(name)}/stat`, 'latin1')
-        .replace(/^.*\) /s, '')
-        .split(' ');
-      return state === 'Z' ? [] : [{ pid: Number(name), parent: Number(parent), group: Number(group) }];
-    } catch {
-      return [];
-    }
-  });
+  const read = (name: string) => {
+    const stat = attempt(() => fs.readFileSync(`/proc/${name}/stat`, 'latin1'));
+    const [state, parent, group] = stat?.replace(/^.*\) /s, '').split(' ') ?? [];
+    return !state || state === 'Z' ? [] : [{ pid: Number(name), parent: Number(parent), group: Number(group) }];
+  };
+  const names = process.platform === 'linux' ? attempt(() => fs.readdirSync('/proc')) : undefined;
+  return names?.filter((name) => /^\d+$/.test(name)).flatMap(read);
 }
 
 /** The child's own group, and those that its descendants have started. */
 function groupsUnder(root: number): number[] {
-  const all = processes();
+  const all = processes() ?? [];
   const family = new Set(all.filter(({ group }) => group === root));
   for (const { pid } of family) all.filter(({ parent }) => parent === pid).forEach((child) => family.add(child));
   return [...new Set([root, ...[...family].map(({ group }) => group)])];
 }
 
-function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(-group, signal);
-  } catch {
-    return false;
-  }
-}
+const signalGroup = (group: number, signal: NodeJS.Signals | 0) => attempt(() => process.kill(-group, signal));
 
 // Zombies answer a signal, and in a container nothing may ever reap them.
 const isAlive = (groups: number[]) =>
-  process.platform === 'linux'
-    ? processes().some(({ group }) => groups.includes(group))
-    : groups.some((it) => signalGroup(it, 0));
+  processes()?.some(({ group }) => groups.includes(group)) ?? groups.some((group) => signalGroup(group, 0));
 
 export interface Tree {
   child: ChildProcess;
@@ -63,9 +59,12 @@ export function startTree([program = '', ...words]: string[], env: NodeJS.Proces
   const { pid } = child;
   if (pid === undefined) return { child, stop: async () => {} };
   if (IS_WINDOWS) {
-    const kill = () => void spawn.sync('taskkill', ['/pid', String(pid), '/T', '/F'], { windowsHide: true });
-    process.once('exit', () => child.exitCode === null && kill());
-    return { child, stop: async () => kill() };
+    // Once the child has ended, its id may be another process's.
+    const kill = () => {
+      if (child.exitCode === null) spawn.sync('taskkill', ['/pid', String(pid), '/T', '/F'], { windowsHide: true });
+    };
+    process.once('exit', kill);
+    return { child, stop: async () => void (process.off('exit', kill), kill()) };
   }
   // Ends the group when its pipe closes, which happens even if this process is killed outright.
   const script = 'read -r _ || kill -s KILL -- "-$0"';
@@ -74,13 +73,17 @@ export function startTree([program = '', ...words]: string[], env: NodeJS.Proces
     detached: true,
   });
   watchdog.on('error', () => {}).stdin?.on('error', () => {});
+  let groups: number[] | undefined;
+  const kill = () => (groups ?? groupsUnder(pid)).forEach((group) => signalGroup(group, 'SIGKILL'));
+  process.once('exit', kill);
   return {
     child,
     async stop() {
-      const groups = groupsUnder(pid);
+      groups = groupsUnder(pid);
       groups.forEach((group) => signalGroup(group, 'SIGTERM'));
       for (const deadline = Date.now() + GRACE_MS; isAlive(groups) && Date.now() < deadline;) await sleep(10);
-      groups.forEach((group) => signalGroup(group, 'SIGKILL'));
+      process.off('exit', kill);
+      kill();
       watchdog.stdin?.end('done\n');
     },
   };

@@ -4,7 +4,7 @@ import type { ErrorCode, GangwayError } from '../core/errors.ts';
 import { prepare } from '../core/options.ts';
 import { Program } from '../generated/gangway.js';
 import type { FileStore } from '../system/file-store.ts';
-import type { Target } from './target.ts';
+import type { OwnServer, Target } from './target.ts';
 
 interface Step {
   name: string;
@@ -12,6 +12,12 @@ interface Step {
   detail: string;
   ms?: number;
   code?: ErrorCode;
+}
+
+interface Findings {
+  ok: boolean;
+  url: string;
+  steps: Step[];
 }
 
 interface Status {
@@ -32,27 +38,33 @@ function runCommand<Report>({ platform, options }: Target, name: string, forgeri
     .done as Promise<Report>;
 }
 
+/** What the core cannot know of a step that failed: which flags would help. */
+function adviceOn({ name, code }: Step, server: OwnServer | undefined): string | undefined {
+  if (!server)
+    return name === 'transport' && code === 'bad_response'
+      ? "Check that the URL is the server's MCP endpoint, which often ends in /mcp."
+      : undefined;
+  if (name === 'refuses no token') return 'If it is meant to be open to all, use --no-auth-checks.';
+  if (name === 'transport') return 'If its endpoint is elsewhere, use --path.';
+  return name === 'auth' ? server.advice : undefined;
+}
+
 export async function check(target: Target, asJson: boolean): Promise<number> {
-  const died = ({ message, code }: GangwayError) => ({
+  const { server } = target;
+  const died = ({ message, code }: GangwayError): Findings => ({
     ok: false,
+    url: String(target.options.url).replace(/\?.*/, ''),
     steps: [{ name: 'server', ok: false, detail: message, code }],
   });
-  const checking = async () => runCommand<{ ok: boolean; steps: Step[] }>(target, 'check', await target.forgeries?.());
-  const report: { ok: boolean; steps: Step[] } = await Promise.race([
-    checking(),
-    ...(target.failed ? [target.failed.then(died)] : []),
-  ]);
-  if (asJson) {
-    print(JSON.stringify(report, null, 2));
-  } else {
-    const width = Math.max(...report.steps.map(({ name }) => name.length));
-    for (const { name, ok, detail, ms } of report.steps) {
-      print(`${ok ? 'ok  ' : 'FAIL'}  ${name.padEnd(width)}  ${detail}${ms === undefined ? '' : ` (${ms} ms)`}`);
-    }
-    if (report.steps.some(({ name, ok }) => !ok && name === 'refuses no token')) {
-      print('If the server is meant to be open to all, use --no-auth-checks.');
-    }
+  const checking = async () => runCommand<Findings>(target, 'check', await server?.forgeries());
+  const report = await Promise.race([checking(), ...(server ? [server.failed.then(died)] : [])]);
+  for (const step of report.steps) {
+    if (!step.ok) step.detail = [step.detail, adviceOn(step, server)].filter(Boolean).join('\n');
   }
+  const width = Math.max(...report.steps.map(({ name }) => name.length));
+  const line = ({ name, ok, detail, ms }: Step) =>
+    `${ok ? 'ok  ' : 'FAIL'}  ${name.padEnd(width)}  ${detail.replaceAll('\n', `\n${' '.repeat(width + 8)}`)}${ms === undefined ? '' : ` (${ms} ms)`}`;
+  print(asJson ? JSON.stringify(report, null, 2) : report.steps.map(line).join('\n'));
   return report.ok ? 0 : 1;
 }
 

@@ -3,6 +3,7 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import { GangwayError } from '../core/errors.ts';
+import { toStderr } from './log.ts';
 import { startTree } from './process-tree.ts';
 
 const POLL_MS = 5;
@@ -21,14 +22,12 @@ function accepts(port: number, host: string): Promise<void> {
   });
 }
 
-/** The loopback host, as a URL writes it, on which something listens at `port`. */
+/** The loopback address on which something listens at `port`. */
 export const findListener = (port: number): Promise<string | undefined> =>
-  Promise.any([accepts(port, '127.0.0.1').then(() => '127.0.0.1'), accepts(port, '::1').then(() => '[::1]')]).catch(
-    () => undefined,
-  );
+  Promise.any(['127.0.0.1', '::1'].map((address) => accepts(port, address).then(() => address))).catch(() => undefined);
 
 export interface Server {
-  /** Resolves to the host that it listens on, and never if it fails first. */
+  /** Resolves to the address that it listens on, and never if it fails first. */
   ready: Promise<string>;
   /** Resolves if it ends by itself or does not listen in time. */
   failed: Promise<GangwayError>;
@@ -40,9 +39,9 @@ export function startServer(command: string[], env: NodeJS.ProcessEnv, port: num
   let tail = '';
   let isOver = false;
   for (const output of [tree.child.stdout, tree.child.stderr]) {
-    output?.on('data', (chunk: Buffer) => {
-      tail = (tail + chunk.toString()).slice(-TAIL_CHARACTERS);
-      process.stderr.write(chunk);
+    output?.setEncoding('utf8').on('data', (text: string) => {
+      tail = (tail + text).slice(-TAIL_CHARACTERS);
+      toStderr(text);
     });
   }
   let fail!: (problem: string) => void;

@@ -1,47 +1,65 @@
 // The HTTP port on undici's dispatcher, which costs a third of what Node's `fetch` does per call.
 import type { Transform } from 'node:stream';
 import type { Dispatcher } from 'undici';
+import buildConnector from 'undici/lib/core/connect.js';
 import Agent from 'undici/lib/dispatcher/agent.js';
 import { version } from '../../package.json';
 import { GangwayError } from '../core/errors.ts';
 import { classify, type Exchange, type HttpClient, type HttpHandler } from '../core/http.ts';
 import { load } from './builtin.ts';
+import { hasProxy, proxyAgent, proxyFailure, refusalIn } from './proxy.ts';
 
 export interface NetworkOptions {
   connectTimeoutMs?: number | undefined;
   ipv4?: boolean | undefined;
   /** Certificates in PEM to trust besides the usual ones. */
-  ca?: string | undefined;
+  ca?: string[] | undefined;
   /** Whether loopback, too, goes through the proxy that the environment names. */
   proxyLoopback?: boolean | undefined;
+  /** Connections to this host and port wait until its address is known. */
+  pinned?: { host: string; address: Promise<string> } | undefined;
 }
 
 const LOOPBACK = /^(127\.[\d.]+|\[::1\]|(.+\.)?localhost\.?)$/;
 const DEFAULT_HEADERS = Object.entries({ 'user-agent': `mcp-gangway/${version}`, 'accept-encoding': 'gzip' });
 
-function agentOptions({ connectTimeoutMs = 10_000, ipv4, ca }: NetworkOptions) {
-  const trusted = () => {
-    const tls: typeof import('node:tls') & { getCACertificates?: () => string[] } = load('node:tls');
-    return {
-      secureContext: tls.createSecureContext({
-        ca: [...(tls.getCACertificates?.() ?? tls.rootCertificates), ca ?? ''],
-      }),
-    };
-  };
-  const connect = {
+// The core keeps the time. An idle connection is kept for less than the minute that load balancers
+// allow it, or for as long as its server says.
+const POOLING = { headersTimeout: 0, bodyTimeout: 0, keepAliveTimeout: 55_000, maxHeaderSize: 256 << 10 };
+
+function trusting(ca: string[]) {
+  const [fs, extra] = [load('node:fs'), process.env['NODE_EXTRA_CA_CERTS'] ?? ''];
+  const tls: typeof import('node:tls') & { getCACertificates?: () => string[] } = load('node:tls');
+  // Node 20 cannot list what it trusts.
+  const usual =
+    tls.getCACertificates?.() ??
+    tls.rootCertificates.concat(fs.existsSync(extra) ? fs.readFileSync(extra, 'utf8') : []);
+  return { secureContext: tls.createSecureContext({ ca: [...usual, ...ca] }) };
+}
+
+function connectOptions({ connectTimeoutMs = 10_000, ipv4, ca = [] }: NetworkOptions) {
+  return {
     timeout: connectTimeoutMs,
     ...(ipv4 ? { family: 4 } : { autoSelectFamily: true }),
-    ...(ca && trusted()),
+    ...(ca.length > 0 && trusting(ca)),
   };
-  // The core keeps the time. An idle connection is kept for a minute, or for less if its server says so.
-  return {
-    connect,
-    requestTls: connect,
-    proxyTls: connect,
-    headersTimeout: 0,
-    bodyTimeout: 0,
-    keepAliveTimeout: 60_000,
-  };
+}
+
+function directAgent(options: NetworkOptions): Dispatcher {
+  const { pinned } = options;
+  const connect = buildConnector(connectOptions(options));
+  return new Agent({
+    ...POOLING,
+    connect(target, done) {
+      if (!pinned || target.host !== pinned.host) connect(target, done);
+      else void pinned.address.then((hostname) => connect({ ...target, hostname }, done));
+    },
+  });
+}
+
+function proxiedAgent(options: NetworkOptions): Dispatcher {
+  const connect = connectOptions(options);
+  return proxyAgent({ ...POOLING, connect, requestTls: connect, proxyTls: connect }, connect.timeout);
 }
 
 export function socketClient(options: NetworkOptions): HttpClient {
@@ -52,11 +70,10 @@ export function socketClient(options: NetworkOptions): HttpClient {
 
   function route(url: string) {
     const { origin, pathname, search, hostname } = new URL(url);
-    const hasProxy = ['http_proxy', 'HTTP_PROXY', 'https_proxy', 'HTTPS_PROXY'].some((name) => process.env[name]);
     const dispatcher =
-      hasProxy && (options.proxyLoopback || !LOOPBACK.test(hostname))
-        ? (proxied ??= proxyAgent(options))
-        : (direct ??= new Agent(agentOptions(options)));
+      hasProxy() && (options.proxyLoopback || !LOOPBACK.test(hostname))
+        ? (proxied ??= proxiedAgent(options))
+        : (direct ??= directAgent(options));
     return { url, origin, path: pathname + search, dispatcher };
   }
 
@@ -69,8 +86,8 @@ export function socketClient(options: NetworkOptions): HttpClient {
         if (!headers.some((each) => each.length === name.length && each.toLowerCase() === name))
           headers.push(name, value);
       }
-      const exchange = new SocketExchange(handler);
       const { origin, path, dispatcher } = last;
+      const exchange = new SocketExchange(handler, dispatcher === proxied);
       dispatcher.dispatch(
         { origin, path, method, headers, body: body.length > 0 ? Buffer.from(body) : null },
         exchange,
@@ -84,32 +101,19 @@ export function socketClient(options: NetworkOptions): HttpClient {
   };
 }
 
-function proxyAgent(options: NetworkOptions): Dispatcher {
-  // Other tools take a proxy without a scheme as HTTP.
-  const named = (name: string) =>
-    (process.env[name] || process.env[name.toUpperCase()] || '').replace(/^(?!$|\w+:\/\/)/, 'http://');
-  // Loaded only now, because it loads TLS.
-  const EnvHttpProxyAgent: typeof import('undici').EnvHttpProxyAgent = require('undici/lib/dispatcher/env-http-proxy-agent.js');
-  try {
-    return new EnvHttpProxyAgent({
-      ...agentOptions(options),
-      httpProxy: named('http_proxy'),
-      httpsProxy: named('https_proxy'),
-    });
-  } catch {
-    throw new GangwayError('invalid_option', 'HTTP_PROXY or HTTPS_PROXY is not a URL like http://proxy.example:3128.');
-  }
-}
-
 class SocketExchange implements Exchange, Dispatcher.DispatchHandler {
   readonly #handler: HttpHandler;
+  readonly #isProxied: boolean;
   #abort: (() => void) | undefined;
   #resume: (() => void) | undefined;
   #isAborted = false;
   #decoder: Transform | undefined;
+  /** What broke an encoded body, reported once all that came before it is decoded. */
+  #breakage: Error | undefined;
 
-  constructor(handler: HttpHandler) {
+  constructor(handler: HttpHandler, isProxied: boolean) {
     this.#handler = handler;
+    this.#isProxied = isProxied;
   }
 
   resume(): void {
@@ -134,7 +138,7 @@ class SocketExchange implements Exchange, Dispatcher.DispatchHandler {
     let lines = '';
     for (const part of raw) lines += `${part.toString('latin1')}\n`;
     this.#resume = resume;
-    const coding = /^content-encoding\n(gzip|deflate|br)$/im.exec(lines)?.[1]?.toLowerCase();
+    const coding = /^content-encoding\n(?:x-)?(gzip|deflate|br)[ \t]*$/im.exec(lines)?.[1]?.toLowerCase();
     if (coding) this.#decode(coding, resume);
     this.#handler.head(status, lines);
     return true;
@@ -142,9 +146,14 @@ class SocketExchange implements Exchange, Dispatcher.DispatchHandler {
 
   #decode(coding: string, resume: () => void): void {
     const zlib = load('node:zlib');
-    const decoder = coding === 'br' ? zlib.createBrotliDecompress() : zlib.createUnzip();
+    // As in browsers, a body may be empty or lack its trailer. HTTP's own framing tells if it was cut.
+    const decoder =
+      coding === 'br'
+        ? zlib.createBrotliDecompress({ finishFlush: zlib.constants.BROTLI_OPERATION_FLUSH })
+        : zlib.createUnzip({ finishFlush: zlib.constants.Z_SYNC_FLUSH });
     decoder.on('data', (chunk: Buffer) => this.#handler.chunk(chunk) || decoder.pause());
-    decoder.on('drain', resume).on('end', () => this.#handler.end());
+    decoder.on('drain', resume);
+    decoder.on('end', () => (this.#breakage ? this.#handler.fail(this.#breakage) : this.#handler.end()));
     decoder.on('error', (error) => {
       this.#handler.fail(new GangwayError('bad_response', `Its ${coding} encoding is broken (${error.message}).`));
       this.abort();
@@ -164,10 +173,18 @@ class SocketExchange implements Exchange, Dispatcher.DispatchHandler {
 
   onError(error: Error & { code?: string }): void {
     if (this.#isAborted) return;
-    this.#decoder?.destroy();
-    const isOurs = error.code === 'UND_ERR_INVALID_ARG' || error.code === 'UND_ERR_NOT_SUPPORTED';
-    if (isOurs)
-      this.#handler.fail(new GangwayError('invalid_option', `A configured header cannot be sent (${error.message}).`));
-    else this.#handler.fail(classify(error, this.#abort ? 'connection_lost' : 'connection_failed'));
+    if (!this.#decoder) return this.#handler.fail(this.#explain(error));
+    this.#breakage = this.#explain(error);
+    this.#decoder.end();
+  }
+
+  #explain(error: Error & { code?: string }): GangwayError {
+    if (this.#isProxied && refusalIn(error)) return proxyFailure(error);
+    if (error.code === 'UND_ERR_INVALID_ARG' || error.code === 'UND_ERR_NOT_SUPPORTED')
+      return new GangwayError('invalid_option', `A configured header cannot be sent (${error.message}).`);
+    if (error.name === 'HTTPParserError' || error.code === 'UND_ERR_HEADERS_OVERFLOW')
+      return new GangwayError('bad_response', `${error.message}. Check the URL's scheme and port.`);
+    if (this.#abort) return classify(error, 'connection_lost');
+    return this.#isProxied ? proxyFailure(error) : classify(error, 'connection_failed');
   }
 }
