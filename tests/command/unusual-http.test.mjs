@@ -1,0 +1,102 @@
+import assert from 'node:assert/strict';
+import { createServer } from 'node:net';
+import { describe, test } from 'node:test';
+import { brotliCompressSync, createGzip, deflateSync, gzipSync } from 'node:zlib';
+import { serve, sleep, until } from '../support/basics.mjs';
+import { connected, ending, launch, openingError } from '../support/command.mjs';
+
+const INTERIM = ['102 Processing', '103 Early Hints'];
+const large = (x) => x.answer({ content: [{ type: 'text', text: 'é'.repeat(3 << 20) }] });
+const encoded = (coding, encode) => (x) => x.json(encode(x.answer()), 200, { 'content-encoding': coding });
+const event = (x) => `data: ${x.answer()}\n\n`;
+
+function gzipStream(x, finish) {
+  const gzip = createGzip();
+  gzip.pipe(x.stream({ 'content-encoding': 'gzip' }).res);
+  gzip.write(event(x));
+  gzip.flush(finish);
+}
+
+const ANSWERS = {
+  gzip: encoded('gzip', gzipSync),
+  'x-gzip in capitals': encoded('X-GZIP', gzipSync),
+  deflate: encoded('deflate', deflateSync),
+  brotli: encoded('br', brotliCompressSync),
+  'a large gzip body': (x) => x.json(gzipSync(large(x)), 200, { 'content-encoding': 'gzip' }),
+  'a gzip stream that stays open': (x) => gzipStream(x),
+  'a gzip stream that breaks just after the answer': (x) => gzipStream(x, () => setImmediate(() => x.socket.end())),
+  'interim responses'(x) {
+    for (const status of INTERIM) x.socket.write(`HTTP/1.1 ${status}\r\n\r\n`);
+    x.json(x.answer());
+  },
+  '60 KiB of headers': (x) => x.json(x.answer(), 200, { 'content-security-policy': 'a'.repeat(60 << 10) }),
+  'HTTP/1.0 that ends with its connection': (x) =>
+    x.socket.end(`HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n${large(x)}`),
+  trailers(x) {
+    x.stream({ trailer: 'x-sum' }).res.addTrailers({ 'x-sum': '1' });
+    x.end(event(x));
+  },
+};
+
+const FAILURES = {
+  'a gzip header on plain text': [encoded('gzip', (text) => text), /gzip encoding is broken/],
+  'half a gzip body': [encoded('gzip', (text) => gzipSync(text).subarray(0, 40)), /./],
+  'a gzip header and no body on a 503': [(x) => x.send(503, '', { 'content-encoding': 'gzip' }), /HTTP 503/],
+  'less than its length': [(x) => x.socket.end('HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{'), /connection broke/],
+  'an upgrade': [(x) => x.socket.write('HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n'), /upgrade/],
+};
+
+describe('unusual HTTP', { concurrency: 2 }, () => {
+  for (const [name, odd] of Object.entries(ANSWERS)) {
+    test(`an answer arrives as ${name}`, async (t) => {
+      const { server, client } = await connected(t, [], { script: { tools: { odd } } });
+      assert.deepEqual(await client.result(client.call('odd')), JSON.parse(server.runs[0].results[0]));
+      await client.result(client.call());
+    });
+  }
+
+  for (const [name, [odd, reason]] of Object.entries(FAILURES)) {
+    test(`${name} is an error, and the call is not repeated`, async (t) => {
+      const { server, client } = await connected(t, [], { script: { tools: { odd } } });
+      assert.match((await client.error(client.call('odd'))).message, reason);
+      await client.result(client.call());
+      assert.equal(server.runs.length, 2);
+    });
+  }
+
+  test('a 202 with a gzip header and no body is an acceptance', async (t) => {
+    const intercept = (x) =>
+      x.method?.startsWith('notifications/') && (x.send(202, '', { 'content-encoding': 'gzip' }), true);
+    const { client } = await connected(t, [], { script: { intercept } });
+    await client.result(client.call());
+    client.closeStdin();
+    await ending(client);
+    assert.equal(client.bridge.stderr, '');
+  });
+
+  test('a kept connection that was reset, or got a 408 while idle, is not used again', async (t) => {
+    const { server, client } = await connected(t);
+    const farewells = [(socket) => socket.resetAndDestroy(), (socket) => socket.end('HTTP/1.1 408 Timeout\r\n\r\n')];
+    await client.result(client.call());
+    for (const farewell of farewells) {
+      const { socket } = server.runs.at(-1);
+      farewell(socket);
+      await until(() => socket.destroyed);
+      await sleep(500);
+      await client.result(client.call());
+    }
+  });
+
+  test('a port that speaks another protocol is named as such', async (t) => {
+    const { origin } = await serve(
+      t,
+      createServer((socket) =>
+        socket
+          .on('error', () => {})
+          .resume()
+          .end('220 mail\r\n'),
+      ),
+    );
+    assert.match((await openingError(launch(t, [origin]))).message, /does not match the HTTP.*scheme and port/);
+  });
+});
