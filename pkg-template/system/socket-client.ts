@@ -173,9 +173,14 @@ class SocketExchange implements Exchange, Dispatcher.DispatchHandler {
 
   onError(error: Error & { code?: string }): void {
     if (this.#isAborted) return;
-    if (!this.#decoder) return this.#handler.fail(this.#explain(error));
-    this.#breakage = this.#explain(error);
-    this.#decoder.end();
+    if (this.#decoder) {
+      this.#breakage = this.#explain(error);
+      this.#decoder.end();
+    } else {
+      this.#handler.fail(this.#explain(error));
+      // The body of a proxy's refusal would follow its error.
+      this.abort();
+    }
   }
 
   #explain(error: Error & { code?: string }): GangwayError {
