@@ -1,7 +1,7 @@
 import { Issuer as CoreIssuer } from '../generated/gangway.js';
 import { inCore } from './errors.ts';
 import { optionsJson } from './options.ts';
-import type { Platform } from './platform.ts';
+import { load, type Platform } from './platform.ts';
 import type { Issuer, IssuerOptions } from './types.ts';
 
 /** A new RSA-2048 key in PEM. WebCrypto makes it off the thread, and several times faster than wasm. */
@@ -25,7 +25,7 @@ export async function createCoreIssuer(options: IssuerOptions): Promise<CoreIssu
 }
 
 export async function createIssuer(platform: Platform, options: IssuerOptions = {}): Promise<Issuer> {
-  await platform.load();
+  await load(platform);
   const url = options.url ?? 'urn:mcp-gangway:issuer';
   const issuer = await createCoreIssuer({ ...options, url });
   const mint = (claims: Record<string, unknown> = {}) => {

@@ -1,4 +1,4 @@
-import type { GangwayError } from './errors.ts';
+import { GangwayError, messageOf } from './errors.ts';
 import type { HttpClient } from './http.ts';
 import type { Store, UserAgent } from './types.ts';
 
@@ -13,4 +13,14 @@ export interface Platform {
   cors?: boolean;
   store?(): Store;
   userAgent?(): UserAgent;
+}
+
+/** Loads the module. The usual reason for a failure is a bundle that has left it behind. */
+export async function load(platform: Platform): Promise<void> {
+  try {
+    await platform.load();
+  } catch (error) {
+    const advice = "Put it beside the bundle that holds mcp-gangway. A page's CSP must allow 'wasm-unsafe-eval'";
+    throw new GangwayError('internal', `gangway.wasm could not be loaded (${messageOf(error)}). ${advice}.`);
+  }
 }

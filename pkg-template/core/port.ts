@@ -1,7 +1,7 @@
 import { Connection } from './connection.ts';
 import { invalidOption } from './errors.ts';
 import { lineReader, toLine } from './lines.ts';
-import type { Platform } from './platform.ts';
+import { load, type Platform } from './platform.ts';
 import type { BridgeOptions, Port, PortConnection } from './types.ts';
 
 /** A WebSocket has no event for its buffer draining, so a full one is polled. */
@@ -20,7 +20,8 @@ export async function connectPort(platform: Platform, port: Port, options: Bridg
   let hasClosed = 'send' in port && (port.readyState ?? 0) >= SOCKET_CLOSING;
   let poll: ReturnType<typeof setTimeout> | undefined;
 
-  function onMessage({ data }: MessageEvent<unknown>): void {
+  function onMessage(event: unknown): void {
+    const { data } = event as MessageEvent<unknown>;
     // A Worker, and a MessagePort in Chromium or Deno, tells nobody that it has closed.
     if (data === null) return onClose();
     const isBinary = data instanceof ArrayBuffer || ArrayBuffer.isView(data);
@@ -61,7 +62,7 @@ export async function connectPort(platform: Platform, port: Port, options: Bridg
   port.addEventListener('close', onClose);
   port.start?.();
   try {
-    await platform.load();
+    await load(platform);
     connection = new Connection(platform, options, { write });
   } catch (error) {
     release();

@@ -1,10 +1,10 @@
 import { Connection, PIECE } from './connection.ts';
 import { GangwayError } from './errors.ts';
-import type { Platform } from './platform.ts';
+import { load, type Platform } from './platform.ts';
 import type { Bridge, BridgeOptions } from './types.ts';
 
 export async function createBridge(platform: Platform, options: BridgeOptions): Promise<Bridge> {
-  await platform.load();
+  await load(platform);
   const encoder = new TextEncoder();
   let output!: ReadableByteStreamController;
   let input!: WritableStreamDefaultController;

@@ -1,7 +1,7 @@
 import { Connection } from './connection.ts';
 import { GangwayError } from './errors.ts';
 import { lineReader, toLine } from './lines.ts';
-import type { Platform } from './platform.ts';
+import { load, type Platform } from './platform.ts';
 import type { BridgeOptions, Transport } from './types.ts';
 
 export function createTransport(platform: Platform, options: BridgeOptions): Transport {
@@ -13,7 +13,7 @@ export function createTransport(platform: Platform, options: BridgeOptions): Tra
   let delivered = Promise.resolve();
   const report = (error: unknown) => transport.onerror?.(error instanceof Error ? error : new Error(String(error)));
   const read = lineReader((json) => {
-    delivered = delivered.then(() => transport.onmessage?.(JSON.parse(json) as never)).catch(report);
+    delivered = delivered.then(() => transport.onmessage?.(JSON.parse(json))).catch(report);
   });
   const write = (bytes: Uint8Array) => {
     read(bytes);
@@ -21,7 +21,7 @@ export function createTransport(platform: Platform, options: BridgeOptions): Tra
   };
 
   async function open(): Promise<void> {
-    await platform.load();
+    await load(platform);
     if (connection) throw new GangwayError('invalid_request', 'The transport has been started already.');
     connection = new Connection(platform, options, { write });
     closed = connection.closed.catch(report).then(async () => {

@@ -168,8 +168,8 @@ export interface Bridge {
 
 /** What `MessagePort`, `Worker` and `WebSocket` have in common. */
 export type Port = {
-  addEventListener(type: string, listener: (event: never) => void): void;
-  removeEventListener(type: string, listener: (event: never) => void): void;
+  addEventListener(type: 'message' | 'close', listener: (event: unknown) => void): void;
+  removeEventListener(type: 'message' | 'close', listener: (event: unknown) => void): void;
   start?(): void;
   close?(): void;
 } & (
@@ -189,10 +189,9 @@ export interface Transport {
   start(): Promise<void>;
   send(message: object): Promise<void>;
   close(): Promise<void>;
-  // `never` lets the SDK assign a handler of its own message type.
-  onmessage?: ((message: never) => void) | undefined;
-  onerror?: ((error: Error) => void) | undefined;
-  onclose?: (() => void) | undefined;
+  onmessage?: (message: JsonRpcMessage) => void;
+  onerror?: (error: Error) => void;
+  onclose?: () => void;
 }
 
 export interface IssuerOptions {
@@ -207,7 +206,7 @@ export interface IssuerOptions {
 export interface Issuer {
   readonly url: string;
   /** The public keys, for the server to verify with. */
-  jwks(): { keys: (JsonWebKey & { kid: string })[] };
+  jwks(): { keys: Record<'kty' | 'use' | 'alg' | 'kid' | 'n' | 'e', string>[] };
   /** Signs an RS256 token. `iss`, `sub`, `client_id`, `jti`, `iat` and `exp` have defaults. */
   mint(claims?: Record<string, unknown>): string;
   /** A `token` for `createBridge`, which is minted anew before it expires. */
