@@ -39,6 +39,9 @@ export function undiciBundle() {
     outfile: at('pkg', 'undici.cjs'),
     platform: 'node',
     format: 'cjs',
+    // It requires only built-ins, and a user's ES module bundle has no `require` to load them with.
+    banner: { js: '((require) => {' },
+    footer: { js: '})(process.getBuiltinModule);' },
     plugins: [slimUndici],
   };
 }
