@@ -2,7 +2,7 @@
 import { build } from 'esbuild';
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { workerdCommand } from '../../scripts/workerd.mjs';
@@ -14,8 +14,7 @@ import { startStage } from './stage.mjs';
 
 const chosen = process.env.GANGWAY_RUNTIME;
 const pinned = JSON.parse(readFileSync(at('tests', 'package.json'), 'utf8')).devDependencies;
-const project = projectWithPackage(test);
-symlinkSync(at('tests', 'node_modules', 'ws'), join(project, 'node_modules', 'ws'));
+const project = projectWithPackage(test, 'ws');
 
 /** Bundles a launcher with the suite and the SDKs. The package is left for the runtime to resolve. */
 async function bundle(name, outdir, options) {
