@@ -31,6 +31,13 @@ impl Lifetime {
         }
     }
 
+    /// A JWT that was issued just now tells its lifetime whatever our clock says.
+    pub fn of_new_jwt(now_ms: u64, token: &str) -> Self {
+        let span =
+            claims_of(token).and_then(|claims| claims.get("exp")?.as_u64()?.checked_sub(claims.get("iat")?.as_u64()?));
+        span.map_or_else(|| Self::of_jwt(now_ms, token), |seconds| Self::new(now_ms, Some(seconds)))
+    }
+
     /// Renewal is due in the last fifth, so that a short-lived token is not always due.
     pub fn is_due(&self, now_ms: u64) -> bool {
         self.expires_ms.is_some_and(|end| now_ms >= end - end.saturating_sub(self.obtained_ms) / 5)

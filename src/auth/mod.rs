@@ -70,7 +70,7 @@ impl Credentials {
         headers.fill_from(&self.config.headers);
         attempt.has_own_authorization = headers.get("authorization").is_some();
         if let Some(oauth) = self.oauth.as_ref().filter(|_| !attempt.has_own_authorization) {
-            attempt.record = oauth.apply(verb, url, headers).await?;
+            attempt.record = oauth.apply(verb, url, headers, &mut attempt.progress).await?;
         }
         Ok(())
     }

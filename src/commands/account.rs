@@ -10,6 +10,7 @@ use crate::{
     error::{Code, Result},
     host::Host,
     http::Documents,
+    limits,
     net::challenge::Challenge,
     protocol::method,
 };
@@ -23,7 +24,13 @@ pub async fn login(host: Rc<Host>, config: Rc<Config>) -> Result<Value> {
     let oauth = oauth(&host, &config)?;
     // A ping draws the challenge without opening a session.
     let ping = json!({ "jsonrpc": "2.0", "id": 0, "method": method::PING });
-    let response = Documents { host, config: config.clone() }.post_json(&config.url, &ping).await?;
+    let documents = Documents { host: host.clone(), config: config.clone() };
+    let mut response = documents.post_json(&config.url, &ping).await?;
+    if matches!(response.status, 404 | 405) {
+        // An HTTP+SSE server is reached by GET, and one that is open to all never ends its answer.
+        response =
+            host.within(limits::ERROR_BODY, documents.get(&config.url)).await.and_then(Result::ok).unwrap_or(response);
+    }
     oauth.login(Challenge::of(&response.headers)).await.map_err(|error| match response.status {
         401 => error,
         status => error.during(format_args!("The server may need no sign-in (it answered HTTP {status}, not 401)")),

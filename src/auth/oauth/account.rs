@@ -1,27 +1,26 @@
 //! What `login`, `logout` and `status` do, and what is remembered of the server for a slow sign-in.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{OAuth, record, terms::Need};
-use crate::{error::Result, host::Level, net::challenge::Challenge};
-
-/// The result with which the server last answered an opening request.
-#[derive(Serialize, Deserialize)]
-struct Greeting {
-    result: String,
-}
+use super::{OAuth, sign_in, terms::Need};
+use crate::{error::Result, host::Level, net::challenge::Challenge, protocol::method};
 
 impl OAuth {
     pub async fn login(&self, challenge: Challenge) -> Result<Value> {
-        self.keeper.reload_or_set_aside().await?;
         self.sign_in.force(&Need { challenge, earlier: None }).await?;
+        if let Some(cause) = self.keeper.unsaved() {
+            return Err(cause.during("The sign-in worked, but could not be saved"));
+        }
         self.status().await
     }
 
     /// Forgets the sign-in even if it cannot be revoked.
     pub async fn logout(&self) -> Result<Value> {
-        let Some(record) = self.keeper.remove().await? else {
+        let removed = self.keeper.remove().await?;
+        for name in [method::INITIALIZE, method::DISCOVER, sign_in::BOUND_ISSUER, sign_in::LAST_FAILURE] {
+            self.setup.host.ports.store.delete(&self.setup.note_key(name)).await.ok();
+        }
+        let Some(record) = removed else {
             return Ok(json!({ "wasSignedIn": false, "revoked": false }));
         };
         let revoked = self.setup.revoke(&record).await.unwrap_or_else(|cause| {
@@ -48,23 +47,16 @@ impl OAuth {
         }))
     }
 
-    fn greeting_key(&self, method: &str) -> String {
-        format!("{}.{}", self.setup.key, method.replace('/', "-"))
-    }
-
+    /// The result with which the server last answered an opening request.
     pub async fn recall_greeting(&self, method: &str) -> Option<String> {
-        let stored = record::load::<Greeting>(&*self.setup.host.ports.store, &self.greeting_key(method)).await;
-        Some(stored.ok()??.result)
+        self.setup.recall(method).await.ok()?
     }
 
     /// Does nothing for a server that needed no sign-in.
     pub async fn remember_greeting(&self, method: &str, result: String) {
-        if !self.setup.options.grant.needs_person() || self.keeper.current().is_none() {
-            return;
-        }
-        let (store, key) = (&*self.setup.host.ports.store, self.greeting_key(method));
-        if record::load::<Greeting>(store, &key).await.is_ok_and(|old| old.is_none_or(|old| old.result != result)) {
-            record::save(store, &key, &Greeting { result }).await.ok();
+        let is_signed_in = self.setup.options.grant.needs_person() && self.has_token();
+        if is_signed_in && self.recall_greeting(method).await.as_ref() != Some(&result) {
+            self.setup.remember(method, result).await;
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::{
     Setup, failed, identity,
@@ -38,7 +38,9 @@ impl Begun {
     }
 
     fn accept(&self, returned: &str) -> Option<Callback> {
-        let parameters: HashMap<_, _> = Url::parse(returned.trim()).ok()?.query_pairs().into_owned().collect();
+        // A pasted address may be in quotes or lack its scheme.
+        let query = returned.trim().split_once('?')?.1.split('#').next()?.trim_end_matches(['"', '\'', '>']);
+        let parameters: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
         (parameters.get("state") == Some(&self.state)).then_some(Callback(parameters))
     }
 }
@@ -52,7 +54,7 @@ impl Setup {
         let methods = &terms.authority.pkce_methods;
         if !methods.is_empty() && !methods.iter().any(|method| method == "S256") {
             return Err(failed(format!(
-                "{} does not support PKCE with S256, which MCP requires.",
+                "{} does not support PKCE with S256, which MCP requires. Ask its operator to turn it on.",
                 terms.authority.issuer
             )));
         }
@@ -146,7 +148,10 @@ impl Setup {
             }
             None if authority.promises_iss => {
                 let issuer = &authority.issuer;
-                return Err(failed(format!("{issuer} promises to name itself in \"iss\", and the answer did not.")));
+                return Err(failed(format!(
+                    "{issuer} promises to name itself in \"iss\", and the answer did not, so it was refused. Tell its \
+                     operator, or use --device-code."
+                )));
             }
             _ => {}
         }

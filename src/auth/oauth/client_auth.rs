@@ -5,16 +5,31 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::json;
 use url::form_urlencoded;
 
-use super::{Setup, discovery::Authority, failed};
+use super::{Setup, discovery::Authority, failed, record::Terms};
 use crate::{
     config::{ClientInfo, invalid},
     error::Result,
     keys,
-    net::Headers,
+    net::{Headers, address},
     secret::random_token,
 };
 
 pub type Form = Vec<(&'static str, String)>;
+
+/// Metadata does not say which way a given client must prove itself, so a refusal is met with the other.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    /// A secret by HTTP Basic, or an assertion addressed to the issuer.
+    Usual,
+    /// A secret in the form, or an assertion addressed to the token endpoint.
+    Other,
+}
+
+impl Style {
+    pub fn other(self) -> Self {
+        if self == Self::Usual { Self::Other } else { Self::Usual }
+    }
+}
 
 /// The key for `private_key_jwt`.
 pub struct ClientKey {
@@ -44,13 +59,34 @@ impl ClientKey {
 }
 
 impl Setup {
+    fn stated_method(&self, client: &ClientInfo) -> Option<String> {
+        let pinned = || Some(self.options.client_metadata.get("token_endpoint_auth_method")?.as_str()?.into());
+        client.token_endpoint_auth_method.clone().or_else(pinned)
+    }
+
+    pub(super) fn has_other_style(&self, terms: &Terms) -> bool {
+        let (client, authority) = (self.client(terms), &terms.authority);
+        if self.client_key.is_some() {
+            // An assertion addressed to another origin's endpoint could be replayed there.
+            return authority
+                .issuer
+                .parse()
+                .is_ok_and(|issuer| address::same_origin(&issuer, &authority.token_endpoint));
+        }
+        let place = |style| place_of_secret(self.stated_method(&client).as_deref(), authority, style);
+        client.client_secret.is_some() && place(Style::Usual) != place(Style::Other)
+    }
+
     /// Adds our own client's proof, which may be a signature.
-    pub(super) fn authenticate(&self, client: &ClientInfo, authority: &Authority, form: &mut Form) -> Result<Headers> {
+    pub(super) fn authenticate(&self, terms: &Terms, style: Style, form: &mut Form) -> Result<Headers> {
+        let (client, authority) = (&self.client(terms), &terms.authority);
         let Some(key) = &self.client_key else {
-            let pinned = self.options.client_metadata.get("token_endpoint_auth_method").and_then(|it| it.as_str());
-            return Ok(self.authenticate_by_secret(client, pinned, authority, form));
+            let place = place_of_secret(self.stated_method(client).as_deref(), authority, style);
+            return Ok(self.authenticate_by_secret(client, place, form));
         };
-        let assertion = key.assertion(&client.client_id, &authority.issuer, self.host.now())?;
+        let is_other = style == Style::Other && self.has_other_style(terms);
+        let audience = if is_other { authority.token_endpoint.as_str() } else { &authority.issuer };
+        let assertion = key.assertion(&client.client_id, audience, self.host.now())?;
         self.host.secrets.add(&assertion);
         form.push(("client_id", client.client_id.clone()));
         form.push(("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer".into()));
@@ -58,33 +94,40 @@ impl Setup {
         Ok(Headers::default())
     }
 
-    pub(super) fn authenticate_by_secret(
-        &self,
-        client: &ClientInfo,
-        pinned_method: Option<&str>,
-        authority: &Authority,
-        form: &mut Form,
-    ) -> Headers {
-        let offers = |method: &str| authority.client_auth_methods.iter().any(|each| each == method);
-        // A server that hands a secret to a client registered as public usually wants to see it.
-        let stated = client.token_endpoint_auth_method.as_deref().or(pinned_method);
-        let in_form = match stated {
-            Some("none") if offers("none") => None,
-            Some("client_secret_basic") => Some(false),
-            Some("client_secret_post") => Some(true),
-            _ => Some(offers("client_secret_post") && !offers("client_secret_basic")),
-        };
-        match client.client_secret.as_ref().zip(in_form) {
-            Some((secret, false)) => {
-                let escape = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+    pub(super) fn authenticate_by_secret(&self, client: &ClientInfo, place: Option<Place>, form: &mut Form) -> Headers {
+        match client.client_secret.as_ref().zip(place) {
+            Some((secret, Place::Header)) => {
+                // A tilde reads the same either way, and is common in secrets of servers that do not decode.
+                let escape = |text: &str| {
+                    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace("%7E", "~")
+                };
                 let basic = STANDARD.encode(format!("{}:{}", escape(&client.client_id), escape(secret)));
                 self.host.secrets.add(&basic);
                 return Headers::default().with("authorization", &format!("Basic {basic}"));
             }
-            Some((secret, true)) => form.push(("client_secret", secret.clone())),
+            Some((secret, Place::Form)) => form.push(("client_secret", secret.clone())),
             None => {}
         }
         form.extend((!client.client_id.is_empty()).then(|| ("client_id", client.client_id.clone())));
         Headers::default()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Header,
+    Form,
+}
+
+/// Where a client's secret goes, if anywhere.
+pub fn place_of_secret(stated_method: Option<&str>, authority: &Authority, style: Style) -> Option<Place> {
+    let offers = |method: &str| authority.client_auth_methods.iter().any(|each| each == method);
+    match (stated_method, offers("client_secret_basic"), offers("client_secret_post")) {
+        // A server that hands a secret to a client registered as public may want to see it.
+        (Some("none"), ..) if offers("none") => (style == Style::Other).then_some(Place::Form),
+        (Some("client_secret_basic"), ..) => Some(Place::Header),
+        (Some("client_secret_post"), ..) | (_, false, true) => Some(Place::Form),
+        (_, true, false) => Some(Place::Header),
+        _ => Some(if style == Style::Usual { Place::Header } else { Place::Form }),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{
     Setup,
+    client_auth::{Style, place_of_secret},
     discovery::Authority,
     failed,
     record::{Record, Terms},
@@ -10,6 +11,7 @@ use super::{
 use crate::{
     config::{ClientInfo, Grant, IdentityProvider},
     error::Result,
+    limits,
 };
 
 impl Setup {
@@ -36,7 +38,7 @@ impl Setup {
         let issuer = idp.issuer.clone().unwrap_or_default();
         let provider = match &idp.token_endpoint {
             Some(endpoint) => Authority::bare(issuer, endpoint.clone()),
-            None => self.authority_at(&issuer, None).await?,
+            None => self.authority_at(&issuer, None, limits::OWN_REQUEST).await?,
         };
         let mut form = vec![
             ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange".into()),
@@ -48,7 +50,7 @@ impl Setup {
         form.extend(terms.resource_field().into_iter().chain(terms.scope_field()));
         let (client_id, client_secret) = (idp.client_id.clone(), idp.client_secret.clone());
         let client = ClientInfo { client_id, client_secret, ..ClientInfo::default() };
-        let headers = self.authenticate_by_secret(&client, None, &provider, &mut form);
+        let headers = self.authenticate_by_secret(&client, place_of_secret(None, &provider, Style::Usual), &mut form);
         let reply = self.documents.post_form(&provider.token_endpoint, headers, &form).await?;
         let grant =
             self.expect(&reply, "access_token").map_err(|refusal| refusal.error.during("At the identity provider"))?;

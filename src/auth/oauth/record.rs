@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::discovery::Authority;
+use super::{Setup, discovery::Authority};
 use crate::{
     auth::lifetime::Lifetime,
     config::ClientInfo,
@@ -11,20 +11,30 @@ use crate::{
     jsonrpc::Object,
 };
 
-const FORMAT: u64 = 1;
+const FORMAT: &str = "1";
 
 /// Who asks whom for what: everything about a sign-in that outlasts one token.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Terms {
+    /// Tells one sign-in from another. A refresh keeps it.
+    pub id: String,
     pub authority: Authority,
     /// Sent byte for byte on every leg.
     pub resource: Option<String>,
     /// What was asked for, which may be more than was granted.
     pub scopes: Vec<String>,
     /// `None` for a client that the options name, whose secret is not ours to store.
-    pub registration: Option<ClientInfo>,
+    pub registration: Option<Registration>,
     /// The P-256 scalar that tokens are bound to, in base64url.
     pub dpop_key: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Registration {
+    pub client: ClientInfo,
+    pub redirect_uri: Option<String>,
+    /// The scopes that the authorization server said the client may ask for.
+    pub scopes: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,20 +61,60 @@ impl Record {
     }
 }
 
-pub async fn load<T: DeserializeOwned>(store: &dyn Store, key: &str) -> Result<Option<T>> {
+/// What the store holds under a key.
+pub enum Stored<T> {
+    Nothing,
+    /// Text that no version can read, so that nothing is lost by signing in again.
+    Damaged,
+    Found(T),
+}
+
+/// Fails for a record that may be good: one that is locked, or of a newer format.
+pub async fn inspect<T: DeserializeOwned>(store: &dyn Store, key: &str) -> Result<Stored<T>> {
+    Ok(match read(store, key).await? {
+        Some(text) => serde_json::from_str(&text).map_or(Stored::Damaged, Stored::Found),
+        None => Stored::Nothing,
+    })
+}
+
+async fn read(store: &dyn Store, key: &str) -> Result<Option<String>> {
     let unusable = |reason: &str| {
         let advice = "It was left as it is. \"mcp-gangway login\" with the same arguments sets it aside";
         Code::StoreFailed.error(format!("The stored sign-in {key} {reason}. {advice}."))
     };
     let stored = store.get(key).await.map_err(|cause| unusable(&format!("cannot be read: {cause}")))?;
-    let Some(text) = stored else { return Ok(None) };
-    match Object::or_empty(Some(&text)).get("format").and_then(|json| json.parse::<u64>().ok()) {
-        Some(format) if format > FORMAT => Err(unusable("was written by a newer mcp-gangway; upgrade this one")),
-        _ => serde_json::from_str(&text).map(Some).map_err(|_| unusable("is damaged")),
+    if Object::or_empty(stored.as_deref()).get("format").is_some_and(|format| format != FORMAT) {
+        return Err(unusable("was written by a newer mcp-gangway; upgrade this one"));
     }
+    Ok(stored)
+}
+
+pub async fn load<T: DeserializeOwned>(store: &dyn Store, key: &str) -> Result<Option<T>> {
+    Ok(if let Stored::Found(content) = inspect(store, key).await? { Some(content) } else { None })
 }
 
 pub async fn save(store: &dyn Store, key: &str, content: &impl Serialize) -> Result<()> {
     let fields = serde_json::to_string(content).map_err(|cause| Code::Internal.error(cause.to_string()))?;
-    store.set(key, &Object::or_empty(Some(&fields)).with("format", FORMAT.to_string()).json()).await
+    store.set(key, &Object::or_empty(Some(&fields)).with("format", FORMAT).json()).await
+}
+
+/// Something small and without secrets that is remembered beside a sign-in.
+#[derive(Serialize, Deserialize)]
+struct Note {
+    text: String,
+}
+
+impl Setup {
+    pub(super) fn note_key(&self, name: &str) -> String {
+        format!("{}.{}", self.key, name.replace('/', "-"))
+    }
+
+    pub(super) async fn recall(&self, name: &str) -> Result<Option<String>> {
+        Ok(load::<Note>(&*self.host.ports.store, &self.note_key(name)).await?.map(|note| note.text))
+    }
+
+    /// Nothing fails for want of a note, so a store that cannot be written is no error.
+    pub(super) async fn remember(&self, name: &str, text: String) {
+        save(&*self.host.ports.store, &self.note_key(name), &Note { text }).await.ok();
+    }
 }

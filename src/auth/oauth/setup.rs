@@ -1,9 +1,16 @@
-use std::{cell::RefCell, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
 
 use serde_json::json;
 use url::Url;
 
-use super::{client_auth::ClientKey, dpop::Prover, identity};
+use super::{
+    client_auth::{ClientKey, Style},
+    dpop::Prover,
+    identity,
+};
 use crate::{
     config::{Config, OAuthOptions},
     error::Result,
@@ -20,6 +27,8 @@ pub struct Setup {
     /// Where the record is stored.
     pub key: String,
     pub client_key: Option<ClientKey>,
+    /// The way in which the client last proved itself with success.
+    pub proof_style: Cell<Style>,
     pub prover: Prover,
     /// What the person is being asked to do.
     pub prompt: RefCell<Option<String>>,
@@ -38,6 +47,7 @@ impl Setup {
             documents: Documents { host: host.clone(), config: config.clone() },
             key: identity::store_key(config, options),
             client_key: client_key.transpose()?,
+            proof_style: Cell::new(Style::Usual),
             prover: Prover::default(),
             prompt: RefCell::default(),
         })
