@@ -69,7 +69,7 @@ async function listen(t, guard, handle) {
   const state = { calls: [], waits: 0, cancellations: 0, received: [] };
   const served = await serve(t, async (request, response) => {
     if (await guard?.(request, response)) return;
-    const body = request.method === 'POST' ? await json(request) : undefined;
+    const body = request.method === 'POST' ? await json(request).catch(() => undefined) : undefined;
     if (body) state.received.push(body);
     await handle(request, response, body, state);
   });
