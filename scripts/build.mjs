@@ -45,6 +45,7 @@ async function bundle() {
     'browser.js': host('browser'),
     'deno.js': host('deno'),
     'workerd.js': host('workerd'),
+    'worker.js': host('workerd', 'hosts/workerd/worker.ts'),
     'bun.js': { ...host('bun'), ...system },
     'node.js': { ...host('node'), ...system },
     'system.js': { ...host('node', 'system/index.ts'), ...system },

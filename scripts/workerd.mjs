@@ -24,6 +24,7 @@ async function bundle(entry, folder, name) {
     format: 'esm',
     conditions: ['workerd', 'worker'],
     external: ['cloudflare:*', 'node:*'],
+    alias: { 'mcp-gangway/worker': at('pkg', 'worker.js') },
   };
   await build({ ...options, entryPoints: [entry], outfile: join(folder, `${name}.js`), plugins: [wasm] });
   return modules;

@@ -26,6 +26,7 @@ pub mod era;
 pub mod bridge;
 
 pub mod commands;
+pub mod gateway;
 
 #[cfg(target_arch = "wasm32")]
 mod wasm;

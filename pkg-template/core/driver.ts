@@ -43,6 +43,10 @@ export class Driver {
     this.#schedule();
   }
 
+  get isRunning(): boolean {
+    return this.#program !== undefined;
+  }
+
   /** Reports on an operation that the host began itself, which the core can then resume and cancel. */
   handler(id: number, exchange?: Exchange): HttpHandler {
     if (exchange) this.#operations.set(id, exchange);

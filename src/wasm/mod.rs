@@ -3,6 +3,7 @@
 //! Each `Program` is one root future that its host polls. No queue is shared between programs, so a
 //! Worker's requests never wake one another, and a trap surfaces as an exception from `poll`.
 
+mod gateway;
 mod helpers;
 mod operations;
 mod output;

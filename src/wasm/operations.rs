@@ -12,7 +12,11 @@ use std::{
 use futures_util::Stream;
 use wasm_bindgen::prelude::*;
 
-use crate::{error::Result, host::Response, net::Headers};
+use crate::{
+    error::Result,
+    host::{Notifier, Response},
+    net::Headers,
+};
 
 /// How much of a body may wait for its reader before the host is told to pause.
 const QUEUED_BYTES: usize = 256 << 10;
@@ -51,6 +55,7 @@ pub fn now_ms() -> u64 {
 #[derive(Default)]
 pub struct Progress {
     pub head: Option<(u16, Headers)>,
+    pub has_head: bool,
     chunks: VecDeque<Vec<u8>>,
     queued: usize,
     is_paused: bool,
@@ -74,11 +79,12 @@ pub struct Operations {
     pub driver: Driver,
     open: RefCell<BTreeMap<u32, Progress>>,
     next_id: Cell<u32>,
+    dropped: Notifier,
 }
 
 impl Operations {
     pub fn new(driver: Driver) -> Rc<Self> {
-        Rc::new(Self { driver, open: RefCell::default(), next_id: Cell::new(0) })
+        Rc::new(Self { driver, open: RefCell::default(), next_id: Cell::new(0), dropped: Notifier::default() })
     }
 
     /// Numbers start at 0 and are never in use twice.
@@ -91,6 +97,13 @@ impl Operations {
         self.next_id.set(id.wrapping_add(1));
         open.insert(id, Progress::default());
         Operation { operations: self.clone(), id }
+    }
+
+    /// Waits until no HTTP response is being read.
+    pub async fn no_exchanges(&self) {
+        self.dropped
+            .until(|| !self.open.borrow().values().any(|progress| progress.has_head && !progress.is_finished))
+            .await;
     }
 
     /// Records news from the host, unless the operation has been dropped.
@@ -123,6 +136,12 @@ impl Operation {
 
     pub async fn end(&self) -> Result<String> {
         poll_fn(|cx| self.poll(cx, |progress| progress.end.take())).await
+    }
+
+    /// Waits for a chunk that only says that the host is ready for more.
+    pub async fn nudge(&self) {
+        self.operations.update(self.id, |progress| progress.chunks.clear());
+        poll_fn(|cx| self.poll(cx, |progress| progress.chunks.pop_front())).await;
     }
 
     pub async fn response(self) -> Result<Response> {
@@ -158,6 +177,7 @@ impl Stream for Operation {
 impl Drop for Operation {
     fn drop(&mut self) {
         let progress = self.operations.open.borrow_mut().remove(&self.id);
+        self.operations.dropped.notify();
         if progress.is_some_and(|progress| !progress.is_finished) {
             self.operations.driver.cancel(self.id);
         }

@@ -22,6 +22,7 @@ use crate::{
     commands::{account, check},
     config::Config,
     error::{Code, Result},
+    gateway::Object,
     host::{Host, Tasks},
     net::Headers,
 };
@@ -38,11 +39,13 @@ impl Wake for Woken {
 /// A root future. The host reports what happens to each operation, and then calls `poll`.
 #[wasm_bindgen]
 pub struct Program {
-    operations: Rc<Operations>,
+    pub(super) operations: Rc<Operations>,
     outbox: Rc<Outbox>,
     root: RefCell<Option<LocalBoxFuture<'static, Result<Value>>>>,
     outcome: RefCell<Option<Result<Value>>>,
     woken: Arc<Woken>,
+    /// Set for a Durable Object, which takes request after request.
+    pub(super) object: Option<Rc<Object>>,
 }
 
 impl Program {
@@ -53,7 +56,14 @@ impl Program {
         main: impl Future<Output = Result<Value>> + 'static,
     ) -> Self {
         let root = RefCell::new(Some(Box::pin(tasks.run(main)) as LocalBoxFuture<_>));
-        Self { operations, outbox, root, outcome: RefCell::default(), woken: Arc::new(Woken(true.into())) }
+        Self {
+            operations,
+            outbox,
+            root,
+            outcome: RefCell::default(),
+            woken: Arc::new(Woken(true.into())),
+            object: None,
+        }
     }
 }
 
@@ -93,7 +103,9 @@ impl Program {
     }
 
     pub fn head(&self, id: u32, status: u16, headers: String) {
-        self.operations.update(id, |progress| progress.head = Some((status, Headers::from_wire(headers))));
+        self.operations.update(id, |progress| {
+            (progress.head, progress.has_head) = (Some((status, Headers::from_wire(headers))), true)
+        });
     }
 
     /// Returns false if the host should pause until `resume`.

@@ -1,0 +1,112 @@
+import type { BridgeOptions, Fetch } from '../../core/types.ts';
+
+type RelayOption =
+  | 'url'
+  | 'headers'
+  | 'transport'
+  | 'protocol'
+  | 'allowHttp'
+  | 'cookies'
+  | 'headersTimeoutMs'
+  | 'bodyTimeoutMs'
+  | 'tools'
+  | 'ignoreTools'
+  | 'readOnly';
+
+export interface UpstreamOptions extends Pick<BridgeOptions, RelayOption> {
+  /** Gets in with a token of the gateway's own, which all callers share. */
+  clientCredentials?: {
+    clientId: string;
+    clientSecret: string;
+    scope?: string;
+    resource?: string;
+    /** By default it is discovered from the server. */
+    tokenEndpoint?: string;
+  };
+}
+
+export interface GatewayOptions {
+  /** The server, how to get into it, and which of its tools to show. */
+  upstream: UpstreamOptions;
+  /** Lets in callers who present this bearer token. */
+  token?: string;
+  /** Lets in callers who present a JWT of this issuer. */
+  jwt?: {
+    issuer: string;
+    audience: string;
+    /** By default it is discovered from the issuer. */
+    jwksUrl?: string;
+    /** @default ['RS256', 'ES256'] */
+    algorithms?: string[];
+    /** Required of every caller. */
+    scopes?: string[];
+  };
+  /** Lets in everyone. */
+  allowAnonymous?: boolean;
+  /** Gets into the server with tokens minted for each caller. */
+  mint?: {
+    /** RSA keys from `mcp-gangway keygen`: the first signs, and all are published. */
+    keys: (string | undefined)[];
+    /** By default, the gateway's origin. */
+    issuer?: string;
+    /** By default, the server's URL. */
+    audience?: string;
+    /** The `sub` of callers that have none. @default 'mcp-gangway' */
+    subject?: string;
+    /** What callers without a JWT get, and the most that the others do. */
+    scopes?: string[];
+    /** @default 300 */
+    ttlSeconds?: number;
+  };
+  /** The origins of the pages that may call it. */
+  origins?: string[];
+  /** @default '/mcp' */
+  path?: string;
+  /** The binding of the `GatewaySession` namespace. @default 'SESSIONS' */
+  binding?: string;
+  /** In bytes, up to 16 MiB. @default 8 MiB */
+  maxMessageSize?: number;
+  /** Calls in flight in one isolate. @default 1024 */
+  maxCalls?: number;
+  /** How long an unused session lasts. @default 30 minutes */
+  idleTimeoutMs?: number;
+  /** Replaces `fetch` for all outgoing requests, for instance with that of a service binding. */
+  fetch?: Fetch;
+  /** By default each entry is written to the console as a line of JSON. */
+  log?: (entry: LogEntry) => void;
+}
+
+export type LogEntry =
+  | {
+      type: 'call';
+      method: string;
+      /** Of the tool or prompt. */
+      name: string | null;
+      sub: string | null;
+      outcome: 'ok' | 'tool_error' | 'error' | 'cancelled';
+      code: string | number | null;
+      upstreamStatus: number | null;
+      detail: string | null;
+      ms: number;
+    }
+  | { type: 'warning'; message: string };
+
+export interface Gateway<Env> {
+  fetch(request: Request, env: Env, context: { waitUntil(work: Promise<unknown>): void }): Promise<Response>;
+}
+
+/** What we use of the runtime's own types, so that users need not install them. */
+export interface ObjectState {
+  storage: {
+    get(key: string): Promise<unknown>;
+    put(key: string, value: unknown): Promise<void>;
+    setAlarm(at: number): Promise<void>;
+    deleteAlarm(): Promise<void>;
+    deleteAll(): Promise<void>;
+  };
+}
+
+export interface ObjectNamespace {
+  idFromName(name: string): unknown;
+  get(id: unknown): { fetch(url: string, init: RequestInit): Promise<Response> };
+}

@@ -1,0 +1,137 @@
+// `mcp-gangway/worker`: a Worker in front of a remote MCP server, and its Durable Object class.
+import { Driver, type Service, type Surroundings } from '../../core/driver.ts';
+import { inCore, invalidOption, messageOf } from '../../core/errors.ts';
+import { fetchClient, headerLines, headerPairs } from '../../core/http.ts';
+import { optionsJson, plainHeaders } from '../../core/options.ts';
+import { Gateway as CoreGateway } from '../../generated/gangway.js';
+import { platform } from './platform.ts';
+import { type Forward, Responder } from './responder.ts';
+import type { Gateway, GatewayOptions, LogEntry, ObjectNamespace, ObjectState } from './types.ts';
+
+export type { Gateway, GatewayOptions, LogEntry, UpstreamOptions } from './types.ts';
+
+const OBJECT_URL = 'https://object.invalid/';
+
+interface Instance {
+  core: CoreGateway;
+  forward: Forward;
+  surroundings: Surroundings;
+}
+
+/** The runtime constructs objects itself, so they find their gateway here. */
+let instanceFor: ((env: object) => Instance) | undefined;
+
+function coreOptions({ upstream, mint, binding: _binding, fetch: _fetch, log: _log, ...rest }: GatewayOptions): string {
+  if (!upstream?.url) throw invalidOption('upstream.url', 'it is required');
+  const { clientCredentials, headers, ...relay } = upstream;
+  const { clientId, clientSecret, ...grant } = clientCredentials ?? {};
+  const client = { client_id: clientId, client_secret: clientSecret };
+  const oauth = clientCredentials ? { ...grant, grant: 'client-credentials', client } : null;
+  // The secret of the previous key is unset except during a rotation.
+  const keys = mint && { ...mint, keys: mint.keys?.filter(Boolean) };
+  return optionsJson({ ...rest, mint: keys, upstream: { ...relay, headers: plainHeaders(headers), oauth } });
+}
+
+function instantiate(options: GatewayOptions, env: object): Instance {
+  platform.load();
+  const json = coreOptions(options);
+  const core = inCore(() => new CoreGateway(json));
+  const binding = options.binding ?? 'SESSIONS';
+  const namespace = (env as Record<string, ObjectNamespace | undefined>)[binding];
+  if (!namespace?.idFromName) throw invalidOption('binding', `no Durable Object namespace is bound as ${binding}`);
+  const log = options.log ?? ((entry: LogEntry) => console.log(JSON.stringify(entry)));
+  const send: Forward = (name, init) => namespace.get(namespace.idFromName(name)).fetch(OBJECT_URL, init);
+  const ask = async (_: AbortSignal, name: string, headers: string) =>
+    (await send(name, { headers: headerPairs(headers) })).text();
+  return {
+    core,
+    forward: (name, init) =>
+      send(name, init).catch((error: unknown) => {
+        if (!init.signal?.aborted) log({ type: 'warning', message: `A session's object failed: ${messageOf(error)}` });
+        return new Response('The gateway was interrupted. The request may have run.', { status: 502 });
+      }),
+    surroundings: {
+      http: options.fetch ? fetchClient(options.fetch) : platform.http(),
+      services: { ask: { failure: 'credential_failed', run: ask } },
+      log: (level, message) => level === 'warn' && log({ type: 'warning', message }),
+      onEvent: (entry) => log(entry as unknown as LogEntry),
+    },
+  };
+}
+
+/**
+ * Makes the Worker's default export. Pass a function to take options from the environment.
+ * A Worker has one gateway, and must also export `GatewaySession`.
+ */
+export function createGateway<Env extends object = Record<string, string>>(
+  options: GatewayOptions | ((env: Env) => GatewayOptions),
+): Gateway<Env> {
+  if (instanceFor) throw invalidOption('createGateway', 'a Worker can have only one gateway');
+  let instance: Instance | undefined;
+  const get = (env: object) =>
+    (instance ??= instantiate(typeof options === 'function' ? options(env as Env) : options, env));
+  instanceFor = get;
+  return {
+    async fetch(request, env, context) {
+      let ready: Instance;
+      try {
+        ready = get(env);
+      } catch (error) {
+        console.error(JSON.stringify({ type: 'warning', message: messageOf(error) }));
+        return new Response('The gateway is not configured. Its log says what is wrong.', { status: 503 });
+      }
+      const responder = new Responder(request, ready.forward);
+      const headers = headerLines(request.headers);
+      const driver = new Driver(ready.surroundings, (own) =>
+        ready.core.request(own, responder, request.method, request.url, headers),
+      );
+      responder.connect(driver);
+      // Lets the program cancel its upstream work and free its memory after the client has gone.
+      context.waitUntil(driver.done);
+      return responder.response;
+    },
+  };
+}
+
+/** The Durable Object that holds one session. Export it from the Worker, and bind it as `SESSIONS`. */
+export class GatewaySession {
+  readonly #storage: ObjectState['storage'];
+  readonly #env: object;
+  #driver: Driver | undefined;
+
+  constructor(state: ObjectState, env: object) {
+    this.#storage = state.storage;
+    this.#env = env;
+  }
+
+  async fetch(request: Request): Promise<Response> {
+    if (!instanceFor) throw invalidOption('GatewaySession', 'its Worker must call createGateway');
+    const { core, forward, surroundings } = instanceFor(this.#env);
+    if (!this.#driver?.isRunning) {
+      const services = { ...surroundings.services, ...this.#services() };
+      this.#driver = new Driver({ ...surroundings, services }, (own) => core.object(own));
+      this.#driver.done.catch((error: unknown) => surroundings.log?.('warn', messageOf(error)));
+    }
+    const responder = new Responder(request, forward);
+    this.#driver.tell((program) =>
+      program.accept(responder, request.method, request.url, headerLines(request.headers)),
+    );
+    responder.connect(this.#driver);
+    return responder.response;
+  }
+
+  async alarm(): Promise<void> {
+    await this.fetch(new Request(OBJECT_URL));
+  }
+
+  #services(): Record<string, Service> {
+    const storage = this.#storage;
+    const service = (run: Service['run']): Service => ({ failure: 'store_failed', run });
+    const erase = async () => void (await Promise.all([storage.deleteAlarm(), storage.deleteAll()]));
+    return {
+      get: service((_, key: string) => storage.get(key)),
+      set: service((_, key: string, text: string) => storage.put(key, text)),
+      schedule: service((_, at: number | null) => (at === null ? erase() : storage.setAlarm(at))),
+    };
+  }
+}

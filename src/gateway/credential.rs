@@ -1,0 +1,128 @@
+//! How the gateway gets into the upstream: with a token that it mints, or by client credentials.
+
+use std::{cell::RefCell, future::ready, rc::Rc};
+
+use serde_json::{Map, json};
+
+use super::{
+    Gateway, Identity, Scene,
+    access::digest,
+    cache::Cache,
+    object::{Purpose, Ticket},
+    options::MintOptions,
+};
+use crate::{
+    auth::{Attempt, Credentials},
+    error::{Code, Result},
+    host::{Pending, Response, Source, Verb},
+    issuer::Issuer,
+    net::{Headers, address},
+};
+
+const DEFAULT_SUBJECT: &str = "mcp-gangway";
+const DEFAULT_TTL_SECONDS: u32 = 300;
+const TOKEN_OBJECT: &str = "client-credentials";
+/// How long an isolate uses the shared token before asking its object again.
+const SHARED_TOKEN_MS: u64 = 10_000;
+
+/// Authorization headers ready for use. A signature costs more than a whole call.
+pub struct Tokens {
+    headers: Cache<String>,
+    issuer: RefCell<Option<Rc<Issuer>>>,
+}
+
+impl Default for Tokens {
+    fn default() -> Self {
+        Self { headers: Cache::new(1024), issuer: RefCell::default() }
+    }
+}
+
+impl Gateway {
+    /// Holds the keys. Each token names its issuer by itself, since that may follow the request's origin.
+    pub(super) fn issuer(&self, mint: &MintOptions) -> Result<Rc<Issuer>> {
+        let loaded = self.tokens.issuer.take().map_or_else(|| Issuer::new("", &mint.keys).map(Rc::new), Ok)?;
+        Ok(self.tokens.issuer.borrow_mut().insert(loaded).clone())
+    }
+
+    fn mint(&self, mint: &MintOptions, identity: &Identity, now_ms: u64) -> Result<String> {
+        let key = digest(&[&identity.key(self), &identity.origin]);
+        if let Some(header) = self.tokens.headers.get(&key, now_ms) {
+            return Ok(header);
+        }
+        let is_allowed = |scope: &&String| mint.scopes.as_ref().is_none_or(|ceiling| ceiling.contains(scope));
+        let scopes = match identity.subject {
+            Some(_) => identity.scopes.iter().filter(is_allowed).cloned().collect(),
+            None => mint.scopes.clone().unwrap_or_default(),
+        };
+        let claims = [
+            ("iss", json!(mint.issuer.as_ref().unwrap_or(&identity.origin))),
+            ("aud", json!(mint.audience.clone().unwrap_or_else(|| address::shown(&self.config.url)))),
+            ("sub", json!(identity.subject.as_deref().or(mint.subject.as_deref()).unwrap_or(DEFAULT_SUBJECT))),
+            ("scope", json!((!scopes.is_empty()).then(|| scopes.join(" ")))),
+        ];
+        let claims: Map<_, _> = claims.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let (issuer, seconds) = (self.issuer(mint)?, u64::from(mint.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS)));
+        let header = format!("Authorization: Bearer {}", issuer.sign(&issuer.claims(claims, seconds, now_ms)?)?);
+        Ok(self.tokens.headers.insert(&key, header, now_ms + seconds * 1000 / 2))
+    }
+}
+
+pub fn source(scene: &Scene, identity: &Rc<Identity>) -> Option<Rc<dyn Source>> {
+    if scene.gateway.client_credentials.is_some() {
+        return Some(Rc::new(Shared { scene: scene.clone(), last: Rc::default() }));
+    }
+    scene.gateway.options.mint.as_ref().map(|_| Rc::new(Minted(scene.clone(), identity.clone())) as _)
+}
+
+struct Minted(Scene, Rc<Identity>);
+
+impl Source for Minted {
+    fn read(&self) -> Pending<String> {
+        let Self(Scene { gateway, host, .. }, identity) = self;
+        let header = gateway.options.mint.as_ref().map(|mint| gateway.mint(mint, identity, host.now()));
+        Box::pin(ready(header.unwrap_or(Ok(String::new()))))
+    }
+}
+
+struct Shared {
+    scene: Scene,
+    /// What this source gave last. It is read again only when that has been refused or is due.
+    last: Rc<RefCell<Option<String>>>,
+}
+
+impl Source for Shared {
+    fn read(&self) -> Pending<String> {
+        let (Scene { gateway, host, objects }, last) = (self.scene.clone(), self.last.clone());
+        Box::pin(async move {
+            let spent = last.take();
+            let header =
+                match gateway.tokens.headers.get(TOKEN_OBJECT, host.now()).filter(|it| Some(it) != spent.as_ref()) {
+                    Some(header) => header,
+                    None => {
+                        let ticket = Ticket { purpose: Purpose::Token, identity: Identity::default(), detail: spent };
+                        let answer = objects.ask(TOKEN_OBJECT, &ticket.attach(Headers::default())).await?;
+                        let outcome: Result<String> =
+                            serde_json::from_str(&answer).unwrap_or_else(|_| Err(Code::Internal.error(answer)));
+                        gateway.tokens.headers.insert(TOKEN_OBJECT, outcome?, host.now() + SHARED_TOKEN_MS)
+                    }
+                };
+            Ok(last.borrow_mut().insert(header).clone())
+        })
+    }
+}
+
+/// In the token's object: a header other than `spent`, with one request for it however many ask.
+pub async fn shared_header(gateway: &Gateway, credentials: &Credentials, spent: Option<String>) -> Result<String> {
+    let mut attempt = Attempt::new(false);
+    let current = async |attempt: &mut Attempt| -> Result<_> {
+        let mut headers = Headers::default();
+        credentials.apply(Verb::Post, &gateway.config.url, &mut headers, attempt).await?;
+        Ok(headers.get("authorization").map(|value| format!("Authorization: {value}")))
+    };
+    if let Some(header) = current(&mut attempt).await?.filter(|header| Some(header) != spent.as_ref()) {
+        return Ok(header);
+    }
+    let refusal = Response { status: 401, headers: Headers::default(), body: Box::pin(futures_util::stream::empty()) };
+    credentials.recover(&refusal, &mut attempt).await?;
+    current(&mut attempt).await?.ok_or_else(|| Code::CredentialFailed.error("The client credentials gave no token."))
+}

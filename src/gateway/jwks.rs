@@ -1,0 +1,130 @@
+//! Verifying a caller's JWT against its issuer's keys, which are cached and follow rotation.
+
+use std::cell::{Cell, RefCell};
+
+use jsonwebtoken::{DecodingKey, Validation, errors::ErrorKind};
+use serde_json::Value;
+use url::Url;
+
+use super::{Scene, options::JwtOptions, reply::Refusal};
+use crate::{
+    error::{Code, Result},
+    host::Level,
+    http::Documents,
+    net::address,
+};
+
+const KEYS_MS: u64 = 10 * 60_000;
+/// How long keys are still used while their issuer cannot be reached.
+const STALE_KEYS_MS: u64 = 24 * 3_600_000;
+/// Keeps made-up key ids and an outage from becoming a flood of requests to the issuer.
+const PAUSE_MS: u64 = 5_000;
+const CLOCK_SKEW_SECONDS: u64 = 5;
+
+#[derive(Default)]
+pub struct Keys {
+    by_id: RefCell<Vec<(Option<String>, DecodingKey)>>,
+    fetched_ms: Cell<Option<u64>>,
+    paused_until_ms: Cell<u64>,
+}
+
+impl Keys {
+    fn matching(&self, id: &Option<String>) -> Vec<DecodingKey> {
+        let keys = self.by_id.borrow();
+        keys.iter().filter(|(known, _)| id.is_none() || known == id).map(|(_, key)| key.clone()).collect()
+    }
+
+    fn is_younger_than(&self, ms: u64, now_ms: u64) -> bool {
+        self.fetched_ms.get().is_some_and(|fetched| now_ms < fetched + ms)
+    }
+}
+
+/// The token's claims, or why it is invalid. Fails if there are no keys to judge it by.
+pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<Result<Value, &'static str>, Refusal> {
+    let (keys, host) = (&scene.gateway.keys, &scene.host);
+    let Some(header) = jsonwebtoken::decode_header(token).ok().filter(|it| options.algorithms.contains(&it.alg)) else {
+        return Ok(Err("The token is not a JWT signed with an accepted algorithm."));
+    };
+    let is_fresh = keys.is_younger_than(KEYS_MS, host.now());
+    if (!is_fresh || keys.matching(&header.kid).is_empty()) && host.now() >= keys.paused_until_ms.get() {
+        match fetch(scene, options).await {
+            Ok(fetched) => {
+                keys.by_id.replace(fetched);
+                keys.fetched_ms.set(Some(host.now()));
+                scene.gateway.verified.clear();
+            }
+            Err(error) => host.log(Level::Warn, format!("The issuer's keys could not be fetched. {error}")),
+        }
+        if !keys.is_younger_than(KEYS_MS, host.now()) || keys.matching(&header.kid).is_empty() {
+            keys.paused_until_ms.set(host.now() + PAUSE_MS);
+        }
+    }
+    if !keys.is_younger_than(STALE_KEYS_MS, host.now()) {
+        return Err(
+            Refusal::new(503, Code::CredentialFailed, "Tokens cannot be verified for now.").with("retry-after", "5")
+        );
+    }
+
+    let mut validation = Validation::new(header.alg);
+    validation.set_issuer(&[&options.issuer]);
+    validation.set_audience(&[&options.audience]);
+    validation.set_required_spec_claims(&["exp", "iss", "aud"]);
+    (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
+    let mut reason = "The token is not signed by a key of the issuer.";
+    for key in keys.matching(&header.kid) {
+        reason = match jsonwebtoken::decode::<Value>(token, &key, &validation).map_err(|error| error.into_kind()) {
+            Ok(verified) => return Ok(Ok(verified.claims)),
+            Err(ErrorKind::ExpiredSignature | ErrorKind::ImmatureSignature) => {
+                "The token has expired or is not valid yet."
+            }
+            Err(ErrorKind::InvalidIssuer) => "The token is from another issuer.",
+            Err(ErrorKind::InvalidAudience) => "The token is for another audience.",
+            Err(ErrorKind::MissingRequiredClaim(_)) => "The token lacks exp, iss or aud.",
+            Err(_) => reason,
+        };
+    }
+    Ok(Err(reason))
+}
+
+async fn fetch(scene: &Scene, options: &JwtOptions) -> Result<Vec<(Option<String>, DecodingKey)>> {
+    let documents = Documents { host: scene.host.clone(), config: scene.gateway.config.clone() };
+    let url = match &options.jwks_url {
+        Some(url) => url.clone(),
+        None => discover(&documents, &options.issuer).await?,
+    };
+    let set = documents.get(&url).await?;
+    let keys = set.fields.get("keys").and_then(Value::as_array).filter(|_| set.is_success());
+    Ok(keys.ok_or_else(|| set.unexpected(&scene.host, "keys"))?.iter().filter_map(read_key).collect())
+}
+
+/// A set may hold kinds of key that we do not know, and those are passed over.
+fn read_key(jwk: &Value) -> Option<(Option<String>, DecodingKey)> {
+    let text = |name| jwk.get(name)?.as_str();
+    let key = match text("kty").filter(|_| text("use").is_none_or(|purpose| purpose == "sig"))? {
+        "RSA" => DecodingKey::from_rsa_components(text("n")?, text("e")?),
+        "EC" => DecodingKey::from_ec_components(text("x")?, text("y")?),
+        "OKP" => DecodingKey::from_ed_components(text("x")?),
+        _ => return None,
+    };
+    Some((text("kid").map(String::from), key.ok()?))
+}
+
+fn metadata_urls(issuer: &Url) -> Vec<Url> {
+    let path = issuer.path().trim_end_matches('/');
+    let paths =
+        [format!("{path}/.well-known/openid-configuration"), format!("/.well-known/oauth-authorization-server{path}")];
+    paths.iter().filter_map(|path| issuer.join(path).ok()).collect()
+}
+
+async fn discover(documents: &Documents, issuer: &str) -> Result<Url> {
+    let base = crate::config::parse_url("jwt.issuer", issuer)?;
+    for url in metadata_urls(&base) {
+        let metadata = documents.get(&url).await?;
+        let named = metadata.text("jwks_uri").filter(|_| metadata.text("issuer").as_deref() == Some(issuer));
+        if let Some(url) = named.and_then(|text| Url::parse(&text).ok()) {
+            return address::require_safe(&url, &base, false).map(|()| url);
+        }
+    }
+    Err(Code::BadResponse
+        .error(format!("No metadata names {issuer} as its issuer and has a jwks_uri. Give jwt.jwksUrl.")))
+}

@@ -1,0 +1,130 @@
+//! A gateway's options, checked once.
+
+use jsonwebtoken::{Algorithm, AlgorithmFamily};
+use serde::Deserialize;
+use url::Url;
+
+use crate::{
+    config::{self, Config, Grant, Options, invalid},
+    error::Result,
+    issuer::{Issuer, LONGEST_LIFETIME_SECONDS},
+    net::address,
+};
+
+/// A Worker has 128 MB for all of its requests, and holds a message about three times.
+const MESSAGE_BYTES: usize = 8 << 20;
+const LARGEST_MESSAGE_LIMIT: usize = 16 << 20;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct GatewayOptions {
+    pub upstream: Options,
+    pub token: Option<String>,
+    pub jwt: Option<JwtOptions>,
+    pub allow_anonymous: bool,
+    pub mint: Option<MintOptions>,
+    pub origins: Vec<String>,
+    pub path: String,
+    pub max_message_size: usize,
+    pub max_calls: usize,
+    pub idle_timeout_ms: u32,
+}
+
+impl Default for GatewayOptions {
+    fn default() -> Self {
+        Self {
+            upstream: Options::default(),
+            token: None,
+            jwt: None,
+            allow_anonymous: false,
+            mint: None,
+            origins: Vec::new(),
+            path: "/mcp".into(),
+            max_message_size: MESSAGE_BYTES,
+            max_calls: 1024,
+            idle_timeout_ms: 30 * 60_000,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct JwtOptions {
+    pub issuer: String,
+    pub audience: String,
+    pub jwks_url: Option<Url>,
+    #[serde(default = "usual_algorithms")]
+    pub algorithms: Vec<Algorithm>,
+    /// Required of every caller, and named in the challenge.
+    #[serde(default)]
+    pub scopes: Vec<String>,
+}
+
+fn usual_algorithms() -> Vec<Algorithm> {
+    vec![Algorithm::RS256, Algorithm::ES256]
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct MintOptions {
+    pub keys: Vec<String>,
+    pub issuer: Option<String>,
+    pub audience: Option<String>,
+    /// For callers that have no identity of their own.
+    pub subject: Option<String>,
+    /// What those callers get, and the most that any other does.
+    pub scopes: Option<Vec<String>>,
+    pub ttl_seconds: Option<u32>,
+}
+
+impl GatewayOptions {
+    pub fn from_json(json: &str) -> Result<Self> {
+        let mut options: Self = config::parse(json)?;
+        options.token = options.token.map(|token| token.trim().to_owned()).filter(|it| !it.is_empty());
+        if options.allow_anonymous == (options.token.is_some() || options.jwt.is_some()) {
+            return Err(invalid("allowAnonymous", "give either `token` or `jwt`, or else this to let everyone in"));
+        }
+        if let Some(jwt) = &options.jwt {
+            let issuer = config::parse_url("jwt.issuer", &jwt.issuer)?;
+            address::require_secure(jwt.jwks_url.as_ref().unwrap_or(&issuer), false)
+                .map_err(|cause| invalid("jwt", cause))?;
+            if jwt.algorithms.is_empty() || jwt.algorithms.iter().any(|it| it.family() == AlgorithmFamily::Hmac) {
+                return Err(invalid("jwt.algorithms", "name one or more that use a public key"));
+            }
+        }
+        if let Some(mint) = &options.mint {
+            Issuer::new("", &mint.keys)?;
+            if mint.ttl_seconds.is_some_and(|ttl| !(2..=LONGEST_LIFETIME_SECONDS).contains(&ttl.into())) {
+                return Err(invalid("mint.ttlSeconds", "it must be between 2 seconds and an hour"));
+            }
+        }
+        for origin in &options.origins {
+            let parsed = Url::parse(origin).map(|url| url.origin().ascii_serialization());
+            if origin.starts_with("http") && parsed.as_ref() != Ok(origin) || !origin.contains("://") {
+                return Err(invalid("origins", "write each like https://app.example, with no path, slash or wildcard"));
+            }
+        }
+        if !(1..=LARGEST_MESSAGE_LIMIT).contains(&options.max_message_size) {
+            return Err(invalid("maxMessageSize", "it must be between 1 byte and 16 MiB"));
+        }
+        if !options.path.starts_with('/') {
+            return Err(invalid("path", "it must start with a slash"));
+        }
+        Ok(options)
+    }
+
+    /// How the upstream is reached. Client credentials belong to one object, so are a configuration apart.
+    pub fn configs(&self) -> Result<(Config, Option<Config>)> {
+        let relay =
+            Options { max_message_size: self.max_message_size, max_calls: self.max_calls, ..self.upstream.clone() };
+        let grant = relay.oauth.as_ref().filter(|oauth| oauth.grant == Grant::ClientCredentials).map(|_| relay.clone());
+        let has_header = relay.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        if [has_header, grant.is_some(), self.mint.is_some()].into_iter().filter(|it| *it).count() > 1 {
+            return Err(invalid(
+                "upstream",
+                "an Authorization header, `clientCredentials` and `mint` exclude each other",
+            ));
+        }
+        Ok((Config::new(Options { oauth: None, ..relay })?, grant.map(Config::new).transpose()?))
+    }
+}

@@ -1,0 +1,82 @@
+//! Responses as every path writes them: with CORS headers, and refusals as JSON-RPC errors.
+
+use std::rc::Rc;
+
+use super::{Gateway, Request, Responder};
+use crate::{
+    error::{Code, Error},
+    jsonrpc::Message,
+    net::Headers,
+};
+
+const EXPOSED: &str = "Mcp-Session-Id, WWW-Authenticate, Retry-After";
+
+/// A response that says no.
+pub struct Refusal {
+    status: u16,
+    body: Box<Message>,
+    headers: Headers,
+}
+
+impl Refusal {
+    pub fn new(status: u16, code: Code, message: impl Into<String>) -> Self {
+        Self::of(status, Message::failure("null", &code.error(message)))
+    }
+
+    pub fn of(status: u16, body: Message) -> Self {
+        Self { status, body: Box::new(body), headers: Headers::default() }
+    }
+
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.headers.push(name, value);
+        self
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::new(500, error.code, "The gateway has failed.")
+    }
+}
+
+pub struct Reply {
+    pub responder: Rc<dyn Responder>,
+    /// Sent with whatever the response turns out to be.
+    pub headers: Headers,
+}
+
+impl Reply {
+    pub fn new(gateway: &Gateway, request: &Request, responder: Rc<dyn Responder>) -> Self {
+        let listed =
+            request.headers.get("origin").filter(|origin| gateway.options.origins.iter().any(|it| it == origin));
+        let headers = listed.map_or_else(Headers::default, |origin| {
+            let allowed = Headers::default().with("access-control-allow-origin", origin).with("vary", "Origin");
+            allowed.with("access-control-expose-headers", EXPOSED)
+        });
+        Self { responder, headers }
+    }
+
+    pub fn is_for_listed_origin(&self) -> bool {
+        self.headers.get("access-control-allow-origin").is_some()
+    }
+
+    pub fn empty(&self, status: u16) {
+        self.responder.whole(status, &self.headers, &[]);
+    }
+
+    pub fn json(&self, status: u16, body: &[u8]) {
+        self.responder.whole(status, &self.headers.clone().with("content-type", "application/json"), body);
+    }
+
+    pub fn open_events(&self) {
+        let headers = self.headers.clone().with("content-type", "text/event-stream").with("x-accel-buffering", "no");
+        // A compressed stream would be held back until its buffer fills.
+        self.responder
+            .open(200, &headers.with("cache-control", "no-cache, no-transform").with("content-encoding", "identity"));
+    }
+
+    pub fn refuse(&mut self, refusal: Refusal) {
+        self.headers.fill_from(&refusal.headers);
+        self.json(refusal.status, &refusal.body.into_line());
+    }
+}

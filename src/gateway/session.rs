@@ -1,0 +1,215 @@
+//! A handshake-era client's session, which is stored so that it survives its object's eviction.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Identity, Request, Scene, access, calls,
+    outlet::{Form, Outlet},
+    reply::{Refusal, Reply},
+    screening,
+};
+use crate::{
+    bridge::Relay,
+    era::Saved,
+    error::{Code, Result},
+    host::{Level, Notifier, Pending, race},
+    jsonrpc::{Kind, Message},
+    protocol::{header, method},
+    transport::Wire,
+};
+
+const KEY: &str = "session";
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    /// A session must not follow a change of configuration to another server.
+    upstream_url: String,
+    identity: Identity,
+    upstream: Saved,
+}
+
+pub struct Session {
+    scene: Scene,
+    identity: Rc<Identity>,
+    relay: Rc<Relay>,
+    /// What the server sends outside any call.
+    unasked: Rc<Outlet>,
+    /// The text in storage. `None` before `initialize` has succeeded, and after the end.
+    stored: RefCell<Option<String>>,
+    alarm_ms: Cell<u64>,
+    /// Counts listening streams, since a new one replaces the old.
+    listeners: Cell<u64>,
+    changed: Notifier,
+}
+
+impl Session {
+    pub fn new(scene: &Scene, identity: &Rc<Identity>) -> Result<Rc<Self>> {
+        let unasked = Rc::<Outlet>::default();
+        Ok(Rc::new(Self {
+            relay: scene.relay(identity, &scene.gateway.config, &Rc::default(), unasked.clone())?,
+            scene: scene.clone(),
+            identity: identity.clone(),
+            unasked,
+            stored: RefCell::default(),
+            alarm_ms: Cell::new(0),
+            listeners: Cell::new(0),
+            changed: Notifier::default(),
+        }))
+    }
+
+    pub async fn restore(scene: &Scene) -> Result<Option<Rc<Self>>> {
+        let Some(text) = scene.host.ports.store.get(KEY).await? else { return Ok(None) };
+        let is_ours = |stored: &Stored| stored.format == FORMAT && stored.upstream_url == upstream_digest(scene);
+        let Some(stored) = serde_json::from_str(&text).ok().filter(is_ours) else {
+            return scene.objects.schedule(None).await.map(|()| None);
+        };
+        let session = Self::new(scene, &Rc::new(stored.identity))?;
+        session.relay.upstream.restore(stored.upstream);
+        session.stored.replace(Some(text));
+        Ok(Some(session))
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.stored.borrow().is_some()
+    }
+
+    /// Whether calls are under way, which go on when their client has disconnected.
+    pub fn is_working(&self) -> bool {
+        self.relay.idle().now_or_never().is_none()
+    }
+
+    /// An HTTP+SSE session is its connection, and cannot be stored.
+    pub fn can_rest(&self) -> bool {
+        !self.is_open() || self.relay.upstream.session.wire() != Wire::Sse
+    }
+
+    pub fn idle_timeout(&self) -> Duration {
+        Duration::from_millis(self.scene.gateway.options.idle_timeout_ms.into())
+    }
+
+    fn in_background(&self, write: Pending<()>) {
+        let host = self.scene.host.clone();
+        self.scene.host.tasks.detach(async move {
+            if let Err(error) = write.await {
+                host.log(Level::Warn, format!("A session could not be stored. {error}"));
+            }
+        });
+    }
+
+    /// The runtime holds a response back until the writes begun before it are durable.
+    fn save(&self) {
+        let (identity, upstream) = (Identity::clone(&self.identity), self.relay.upstream.save());
+        let stored = Stored { format: FORMAT, upstream_url: upstream_digest(&self.scene), identity, upstream };
+        let text = serde_json::to_string(&stored).unwrap_or_default();
+        if self.stored.borrow().as_ref() != Some(&text) {
+            self.in_background(self.scene.host.ports.store.set(KEY, &text));
+            self.stored.replace(Some(text));
+        }
+        self.postpone_expiry();
+    }
+
+    /// The alarm is set a tenth late, so that most requests need not move it.
+    fn postpone_expiry(&self) {
+        let timeout = u64::from(self.scene.gateway.options.idle_timeout_ms);
+        let earliest = self.scene.host.now() + timeout;
+        if self.is_open() && self.alarm_ms.get() < earliest {
+            self.alarm_ms.set(earliest + timeout / 10);
+            self.in_background(self.scene.objects.schedule(Some(self.alarm_ms.get())));
+        }
+    }
+
+    pub async fn on_alarm(&self, has_visitors: bool) {
+        if has_visitors || self.is_working() {
+            self.alarm_ms.set(0);
+            return self.postpone_expiry();
+        }
+        self.end().await;
+    }
+
+    async fn end(&self) {
+        self.stored.take();
+        self.changed.notify();
+        self.relay.fail_all(&Code::Closed.error("The session was ended."));
+        self.in_background(self.scene.objects.schedule(None));
+        self.relay.close().await;
+    }
+
+    /// Serves `initialize`. The session exists only if that succeeds.
+    pub async fn open(self: &Rc<Self>, request: &mut Request, reply: &mut Reply, id: &str) -> Result<(), Refusal> {
+        reply.headers.push(header::SESSION, id);
+        self.post(request, reply, &self.identity).await
+    }
+
+    pub async fn serve(
+        self: &Rc<Self>,
+        request: &mut Request,
+        reply: &Reply,
+        identity: &Rc<Identity>,
+    ) -> Result<(), Refusal> {
+        self.postpone_expiry();
+        match request.method.as_str() {
+            "POST" => return self.post(request, reply, identity).await,
+            "DELETE" => {
+                self.end().await;
+                reply.empty(200);
+            }
+            _ => self.listen(reply, identity).await,
+        }
+        Ok(())
+    }
+
+    async fn post(
+        self: &Rc<Self>,
+        request: &mut Request,
+        reply: &Reply,
+        identity: &Rc<Identity>,
+    ) -> Result<(), Refusal> {
+        let (body, lease) = screening::read_post(&self.scene, request).await?;
+        let messages = screening::messages(body)?;
+        if self.is_open() && messages.iter().any(|message| message.method() == method::INITIALIZE) {
+            return Err(Refusal::new(400, Code::InvalidRequest, "This session has been initialized already."));
+        }
+        let form = if messages.len() == 1 { Form::Answer { is_modern: false } } else { Form::Answers };
+        let has_requests = messages.iter().any(|message| message.kind() == Kind::Request);
+        // The lease stays with the calls, which outlive a client that disconnects.
+        let (outlet, lease) = (Outlet::with_fallback(&self.unasked), Rc::new(lease));
+        for message in messages {
+            let (this, lease, is_opening) = (self.clone(), lease.clone(), message.method() == method::INITIALIZE);
+            calls::submit(&self.relay, message, identity, &outlet, move |answer: &Message| {
+                let _held = &lease;
+                if this.is_open() || is_opening && answer.kind() == Kind::Result {
+                    this.save();
+                }
+            });
+        }
+        match has_requests {
+            true => outlet.pour(&self.scene.host, reply, form, || lease.renew(self.scene.host.now())).await,
+            false => reply.empty(202),
+        }
+        Ok(())
+    }
+
+    async fn listen(&self, reply: &Reply, identity: &Identity) {
+        let (host, turn) = (&self.scene.host, self.listeners.get() + 1);
+        self.listeners.set(turn);
+        self.changed.notify();
+        let is_over = || !self.is_open() || self.listeners.get() != turn;
+        let interrupted = race(self.changed.until(is_over), access::expiry(host, identity));
+        race(interrupted, self.unasked.pour(host, reply, Form::Listening, || self.postpone_expiry())).await;
+        reply.responder.end();
+    }
+}
+
+/// The URL itself may hold a secret.
+fn upstream_digest(scene: &Scene) -> String {
+    access::digest(&[scene.gateway.config.url.as_str()])
+}

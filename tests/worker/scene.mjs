@@ -1,0 +1,95 @@
+// A gateway on real workerd, and plain HTTP clients of both eras.
+import assert from 'node:assert/strict';
+import { connect } from 'node:net';
+import { workerdCommand } from '../../scripts/workerd.mjs';
+import { at, freePort, scratch, start, until } from '../support/basics.mjs';
+
+export const TOKEN = 'a shared/secret';
+export const bearer = (token = TOKEN) => ({ authorization: `Bearer ${token}` });
+
+export const isListening = (port) =>
+  new Promise((resolve) => {
+    const socket = connect(port, '127.0.0.1', () => (socket.destroy(), resolve(true)));
+    socket.on('error', () => resolve(false));
+  });
+
+/** `options` may be a function of the gateway's URL. `restart` kills workerd and keeps its storage. */
+export async function startGateway(t, options) {
+  const port = await freePort();
+  const [origin, url] = [`http://127.0.0.1:${port}`, `http://127.0.0.1:${port}/mcp`];
+  const entry = at('tests', 'worker', 'entry.mjs');
+  const worker = { entry, port, variables: ['OPTIONS'], objects: { SESSIONS: 'GatewaySession' } };
+  let running;
+  t.after(() => running.child.kill('SIGKILL'));
+  const command = await workerdCommand(scratch(t), [worker]);
+  const launch = async (given) => {
+    const OPTIONS = JSON.stringify(typeof given === 'function' ? given(url) : given);
+    running = start(t, ...command, { env: { OPTIONS } });
+    await until(() => isListening(port), 'workerd to listen');
+  };
+  await launch(options);
+  return {
+    origin,
+    url,
+    output: () => running.stdout + running.stderr,
+    logs: () => running.stdout.split('\n').flatMap((line) => (line.startsWith('{') ? [JSON.parse(line)] : [])),
+    async restart(changed = options) {
+      running.child.kill('SIGKILL');
+      await running.ended;
+      await launch(changed);
+    },
+  };
+}
+
+export const fronting = (t, server, options) =>
+  startGateway(t, { token: TOKEN, ...options, upstream: { url: server.url, ...options?.upstream } });
+
+const JSON_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
+let lastId = 0;
+
+export const request = (method, params) => ({ jsonrpc: '2.0', id: ++lastId, method, params });
+export const toolCall = (name, input = {}) => request('tools/call', { name, arguments: input });
+export const initialize = () =>
+  request('initialize', { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'x', version: '1' } });
+
+export const post = (url, body, headers = bearer(), init = {}) =>
+  fetch(url, { method: 'POST', headers: { ...JSON_HEADERS, ...headers }, body: JSON.stringify(body), ...init });
+
+/** The last message of a response, whether that is JSON or events. */
+export async function answerOf(response) {
+  const text = await response.text();
+  return JSON.parse(
+    text.startsWith('{')
+      ? text
+      : text
+          .match(/^data: .*$/gm)
+          .at(-1)
+          .slice('data: '.length),
+  );
+}
+
+export function postModern(url, message, headers = bearer(), init = {}) {
+  const _meta = {
+    'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+    'io.modelcontextprotocol/clientInfo': { name: 'x', version: '1' },
+    'io.modelcontextprotocol/clientCapabilities': {},
+  };
+  const name = message.params?.name;
+  const mirrored = {
+    'mcp-protocol-version': '2026-07-28',
+    'mcp-method': message.method,
+    ...(name && { 'mcp-name': name }),
+  };
+  return post(url, { ...message, params: { ...message.params, _meta } }, { ...mirrored, ...headers }, init);
+}
+
+export async function openSession(url, credential = bearer()) {
+  const opening = await post(url, initialize(), credential);
+  assert.ok((await answerOf(opening)).result);
+  const id = opening.headers.get('mcp-session-id');
+  const headers = { ...credential, 'mcp-session-id': id, 'mcp-protocol-version': '2025-11-25' };
+  assert.equal((await post(url, { jsonrpc: '2.0', method: 'notifications/initialized' }, headers)).status, 202);
+  const send = (message, init) => post(url, message, headers, init);
+  const echo = async (text) => (await answerOf(await send(toolCall('echo', { text })))).result.content[0].text;
+  return { id, headers, send, echo };
+}
