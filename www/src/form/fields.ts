@@ -97,8 +97,11 @@ function fromDraft({ kind, isRequired }: Field, draft: string): unknown {
   return parseJson(kind === 'number' ? String(Number(draft)) : draft);
 }
 
-export const defaultDrafts = (fields: Field[]): Drafts =>
-  new Map(fields.map((field) => [field.name, toDraft(field, field.schema.default)]));
+/** A default that its field cannot show is left for the server to apply. */
+export function defaultDrafts(fields: Field[]): Drafts {
+  const shown = fields.filter((field) => canShow(field, field.schema.default));
+  return new Map(shown.map((field) => [field.name, toDraft(field, field.schema.default)]));
+}
 
 /** Throws an error that names the field which cannot be read. */
 export function valuesOf(fields: Field[], drafts: Drafts): Values {
@@ -117,8 +120,11 @@ function canShow(field: Field, value: unknown): boolean {
   if (field.kind === 'choice') return isOffered(value);
   if (field.kind === 'choices') return Array.isArray(value) && value.every(isOffered);
   if (field.kind === 'switch') return typeof value === 'boolean';
-  if (field.kind === 'number') return typeof value === 'number';
-  return dequal(fromDraft(field, toDraft(field, value)), value);
+  try {
+    return dequal(fromDraft(field, toDraft(field, value)), value);
+  } catch {
+    return false;
+  }
 }
 
 /** Throws rather than lose a value that the form has no place for. */
