@@ -67,3 +67,14 @@ export async function visit(t, site) {
     },
   };
 }
+
+/** Sets the headers that docs/page.md asks of a server, and returns true if that has answered the request. */
+export function allowPages(request, response) {
+  response.setHeader('access-control-allow-origin', request.headers.origin ?? '*');
+  response.setHeader('access-control-expose-headers', 'Mcp-Session-Id, WWW-Authenticate');
+  if (request.method !== 'OPTIONS') return false;
+  response.setHeader('access-control-allow-methods', 'GET, POST, DELETE');
+  response.setHeader('access-control-allow-headers', request.headers['access-control-request-headers'] ?? '');
+  response.writeHead(204).end();
+  return true;
+}
