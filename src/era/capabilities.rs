@@ -34,7 +34,14 @@ pub fn require(capabilities: &Object, question: &str, params: &Object) -> Result
         method::ELICIT if params.text("mode").as_deref() == Some("url") => {
             capabilities.object("elicitation").get("url").is_some()
         }
-        method::ELICIT => capabilities.get("elicitation").is_some(),
+        // A client that names no mode takes forms.
+        method::ELICIT => capabilities
+            .get("elicitation")
+            .and_then(Object::parse)
+            .is_some_and(|modes| modes.get("form").is_some() || modes.get("url").is_none()),
+        method::SAMPLE if params.get("tools").or(params.get("toolChoice")).is_some() => {
+            capabilities.object("sampling").get("tools").is_some()
+        }
         method::SAMPLE => capabilities.get("sampling").is_some(),
         method::LIST_ROOTS => capabilities.get("roots").is_some(),
         _ => false,
@@ -42,5 +49,6 @@ pub fn require(capabilities: &Object, question: &str, params: &Object) -> Result
     if is_declared {
         return Ok(());
     }
-    Err(Code::Untranslatable.error(format!("The server asked for {question:.80}, which the client has not declared.")))
+    Err(Code::Untranslatable
+        .error(format!("The server asked for {question:.80}, which the client has not declared in that form.")))
 }

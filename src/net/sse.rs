@@ -10,6 +10,8 @@ use crate::jsonrpc::{Bounded, Frame};
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 const LONGEST_NAME: usize = 16;
 const LONGEST_VALUE: usize = 4096;
+/// A JavaScript timer that is set too far ahead fires at once.
+const LONGEST_RETRY: Duration = Duration::from_secs(3600);
 
 pub struct Event {
     /// Empty for the default type, `message`.
@@ -22,6 +24,13 @@ pub struct Event {
 pub struct Position {
     pub last_id: Vec<u8>,
     pub retry: Option<Duration>,
+}
+
+impl Position {
+    /// How long the server has asked us to wait before reconnecting, unless that is no time at all.
+    pub fn delay(&self) -> Option<Duration> {
+        self.retry.filter(|delay| !delay.is_zero()).map(|delay| delay.min(LONGEST_RETRY))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -8,7 +8,7 @@ use futures_util::future::{Either, select};
 use super::{
     Sink,
     incoming::{Incoming, Item},
-    post::Route,
+    route::Route,
 };
 use crate::{
     error::{Code, Error, Result},

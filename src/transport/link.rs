@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Endpoint, Sink, legacy_sse::LegacyStream, post::Route};
+use super::{Endpoint, Sink, legacy_sse::LegacyStream, route::Route};
 use crate::{
     error::{Code, Result},
     host::{Notifier, Verb},

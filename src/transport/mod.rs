@@ -1,14 +1,17 @@
 //! Carrying messages to a server and back: with a session, or one request at a time.
 
+mod answer;
 mod endpoint;
 mod incoming;
 mod knowledge;
 mod legacy_sse;
 mod link;
 mod pages;
-mod post;
+mod refusal;
+mod route;
 mod session;
 mod stateless;
+mod wishes;
 
 use std::{
     future::poll_fn,
@@ -19,8 +22,9 @@ pub use endpoint::Endpoint;
 pub use knowledge::{Era, Knowledge};
 pub use link::Wire;
 pub use pages::Pages;
-pub use session::{SavedSession, Session, Wishes};
+pub use session::{SavedSession, Session};
 pub use stateless::Stateless;
+pub use wishes::Wishes;
 
 use crate::jsonrpc::Message;
 

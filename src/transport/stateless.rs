@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, rc::Rc};
 
-use super::{Endpoint, Knowledge, Pages, Sink, post::Route};
+use super::{Endpoint, Knowledge, Pages, Sink, route::Route};
 use crate::{
     error::Result,
     host::{Flight, Level},

@@ -81,7 +81,7 @@ impl Listener {
 }
 
 impl ToHandshake {
-    /// Never answers: the request ends when it is dropped.
+    /// Once acknowledged, the request ends when it is dropped.
     pub(super) async fn listen(
         self: &Rc<Self>,
         request: &Message,
@@ -98,7 +98,8 @@ impl ToHandshake {
         let uris = wanted.get("resourceSubscriptions").filter(|_| offered.object("resources").is_true("subscribe"));
         for uri in uris.and_then(elements).into_iter().flatten().filter_map(unquote) {
             let _turn = self.router.listeners.turn().await;
-            if self.router.listeners.want(&uri) || self.ask(method::SUBSCRIBE, "uri", &uri).await {
+            // Leaving a resource out says that it cannot be watched, so a passing failure fails the request instead.
+            if self.router.listeners.want(&uri) || self.ask(method::SUBSCRIBE, "uri", &uri).await? {
                 listener.uris.borrow_mut().insert(uri.into());
             }
         }
@@ -121,7 +122,7 @@ impl ToHandshake {
             for uri in uris {
                 let _turn = this.router.listeners.turn().await;
                 if this.is_active() && !this.router.listeners.want(&uri) {
-                    this.ask(method::UNSUBSCRIBE, "uri", &uri).await;
+                    this.ask(method::UNSUBSCRIBE, "uri", &uri).await.ok();
                 }
             }
         });

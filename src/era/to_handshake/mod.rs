@@ -17,6 +17,7 @@ use super::{capabilities, opening::open_session};
 use crate::{
     error::{Code, Result},
     host::{Flight, Task},
+    http,
     jsonrpc::{Kind, Message, Object, quote},
     limits,
     protocol::{self, code, meta, method},
@@ -136,16 +137,20 @@ impl ToHandshake {
     async fn lower_log_level(&self, level: &str) {
         let severity = protocol::log_severity(level);
         if severity.is_some() && self.log_severity.get().is_none_or(|current| severity < Some(current)) {
-            let accepted = self.ask(method::SET_LEVEL, "level", level).await;
+            let accepted = self.ask(method::SET_LEVEL, "level", level).await == Ok(true);
             self.log_severity.set(if accepted { severity } else { self.log_severity.get() });
         }
     }
 
-    /// Makes a request of our own with one parameter, and returns whether it succeeded.
-    async fn ask(&self, name: &str, key: &str, value: &str) -> bool {
+    /// Makes a request of our own with one parameter, and returns whether the server agreed.
+    async fn ask(&self, name: &str, key: &str, value: &str) -> Result<bool> {
         let (host, sink): (_, Rc<dyn Sink>) = (&self.endpoint.host, self.router.clone());
         let request = Message::request(&host.next_id(), name, Some(&Object::default().with(key, quote(value)).json()));
-        host.own_request(name, self.session.call(&request, &sink)).await.is_ok_and(|it| it.kind() == Kind::Result)
+        let answer = host.own_request(name, self.session.call(&request, &sink)).await?;
+        match answer.http_status {
+            Some(status @ 429..) => Err(http::status_error(host, name, status, answer.as_str().as_bytes())),
+            _ => Ok(answer.kind() == Kind::Result),
+        }
     }
 
     /// Sends a response or a cancellation without waiting for it to arrive.

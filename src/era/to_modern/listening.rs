@@ -115,7 +115,12 @@ impl Sink for Stream {
     fn send(&self, mut message: Message) {
         match message.method() {
             method::ACKNOWLEDGED => {
-                self.outcome.replace(Some(Ok(message.get("notifications").unwrap_or("{}").to_owned())));
+                let agreed = message.object("notifications");
+                // The stream cannot be resumed, so whatever changed while it was down has gone unannounced.
+                if self.outcome.replace(Some(Ok(agreed.json()))).is_some() {
+                    let catalogs = CATALOGS.iter().filter(|catalog| agreed.is_true(catalog.filter));
+                    catalogs.for_each(|catalog| self.sink.send(Message::notification(catalog.changed, None)));
+                }
                 self.previous.take();
                 self.changed.notify();
             }

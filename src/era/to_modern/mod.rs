@@ -139,7 +139,13 @@ impl ToModern {
         self.add_meta(&mut request);
         for round in 0.. {
             let mut answer = self.stateless.call(&mut request, protocol::MODERN, sink).await?;
-            if answer.kind() != Kind::Result || answer.text("resultType").as_deref() != Some("input_required") {
+            let kind = answer.text("resultType").filter(|kind| answer.kind() == Kind::Result && kind != "complete");
+            if let Some(kind) = kind.as_ref().filter(|kind| *kind != "input_required") {
+                let message =
+                    format!("The server's result is of the type \"{kind:.80}\", which the client cannot read.");
+                return Err(Code::Untranslatable.error(message));
+            }
+            if kind.is_none() {
                 if round > 0 {
                     answer.set_id(&id);
                 }

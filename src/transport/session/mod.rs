@@ -1,44 +1,23 @@
 //! A handshake-era session that outlives its links: a lost one is replaced, and set up as it was.
 
+mod listening;
+
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeSet,
     rc::Rc,
 };
 
-use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Endpoint, Sink, Wire, link::Link};
+use super::{Endpoint, Sink, Wire, Wishes, link::Link};
 use crate::{
     error::{Code, Result},
-    host::{Backoff, Flight, Level, Notifier, Task, race},
+    host::{Flight, Level, Notifier, Task},
     jsonrpc::{Kind, Message},
     limits,
     protocol::{header, method},
 };
-
-const RESTORED_AT_ONCE: usize = 8;
-
-/// What a client has asked the server to keep doing.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Wishes {
-    pub log_level: Option<String>,
-    pub subscriptions: BTreeSet<String>,
-}
-
-impl Wishes {
-    pub fn note(&mut self, request: &Message) {
-        let text = |key| request.text(key).map(String::from);
-        match request.method() {
-            method::SET_LEVEL => self.log_level = text("level"),
-            method::SUBSCRIBE => self.subscriptions.extend(text("uri")),
-            method::UNSUBSCRIBE => drop(text("uri").map(|uri| self.subscriptions.remove(&uri))),
-            _ => {}
-        }
-    }
-}
 
 /// A session as plain data.
 #[derive(Serialize, Deserialize)]
@@ -133,7 +112,7 @@ impl Session {
     /// Sends a notification or a response.
     pub async fn send(self: &Rc<Self>, message: &Message) -> Result<()> {
         // These refer to the session as it is, and mean nothing in its replacement.
-        if message.is_answer() || message.method() == method::CANCELLED {
+        if message.is_answer() || message.method() == method::CANCELLED || !self.is_open() {
             return self.current().send(message).await;
         }
         if message.method() != method::INITIALIZED {
@@ -176,7 +155,8 @@ impl Session {
             self.current().lose();
             cause.during("The session was lost and could not be replaced")
         })?;
-        if host.within(limits::OWN_REQUEST, self.restore_wishes(&link)).await.is_none() {
+        let wishes = self.wishes.borrow().clone();
+        if host.within(limits::OWN_REQUEST, wishes.restore(host, &link, &self.sink)).await.is_none() {
             host.log(Level::Warn, "The new session did not confirm its log level and subscriptions in time.");
         }
         host.log(Level::Info, "The server had lost the session, so a new one was opened.");
@@ -198,67 +178,6 @@ impl Session {
         match link.confirm(&Message::notification(method::INITIALIZED, None)).await {
             Err(error) if link.is_lost() => Err(error),
             _ => Ok(link),
-        }
-    }
-
-    async fn restore_wishes(&self, link: &Link) {
-        let host = &self.endpoint.host;
-        let wishes = self.wishes.borrow().clone();
-        let level = wishes.log_level.iter().map(|level| (method::SET_LEVEL, json!({ "level": level })));
-        let requests = level.chain(wishes.subscriptions.iter().map(|uri| (method::SUBSCRIBE, json!({ "uri": uri }))));
-        let restore = async |(name, params): (&str, serde_json::Value)| {
-            let answer =
-                link.call(&Message::request(&host.next_id(), name, Some(&params.to_string())), &self.sink).await;
-            if !answer.is_ok_and(|answer| answer.kind() == Kind::Result) {
-                host.log(Level::Warn, format!("The new session did not accept {name} {params}."));
-            }
-        };
-        stream::iter(requests).for_each_concurrent(RESTORED_AT_ONCE, restore).await;
-    }
-
-    fn start_listening(self: &Rc<Self>) {
-        if self.is_open() && self.listener.borrow().is_none() {
-            self.listener.replace(Some(self.endpoint.host.tasks.start(self.clone().listen())));
-        }
-    }
-
-    /// Keeps the stream of unasked messages open, in this session and those that replace it.
-    async fn listen(self: Rc<Self>) {
-        let host = &self.endpoint.host;
-        let mut backoff = Backoff::for_stream();
-        // Until a stream has opened, a 404 may only mean that the server has no GET route.
-        let mut has_opened = false;
-        loop {
-            let started = host.now();
-            let link = match self.live_link().await {
-                Ok(link) => link,
-                Err(error) => {
-                    // Trying again would open tabs that nobody asked for; the next call will do it.
-                    let pause = async {
-                        if error.code.is_about_credentials() {
-                            std::future::pending().await
-                        } else {
-                            host.sleep(backoff.delay()).await
-                        }
-                    };
-                    race(pause, self.relinked.until(|| !self.current().is_lost())).await;
-                    continue;
-                }
-            };
-            let interrupted = async {
-                link.lost().await;
-                Ok(())
-            };
-            match race(link.listen(&*self.sink, || has_opened = true), interrupted).await {
-                Err(error) if error.status == Some(405) => return,
-                Err(error) if error.code == Code::SessionLost && std::mem::take(&mut has_opened) => link.lose(),
-                Err(error) => host.log(Level::Debug, format!("The listening stream will be opened again. {error}")),
-                Ok(()) => {}
-            }
-            let delay = backoff.delay_after(host.since(started));
-            let asked = link.position.borrow().retry.filter(|retry| !retry.is_zero());
-            let is_replaced = || !Rc::ptr_eq(&link, &self.current()) && !self.current().is_lost();
-            race(host.sleep(asked.map_or(delay, |asked| asked.max(delay / 8))), self.relinked.until(is_replaced)).await;
         }
     }
 

@@ -1,0 +1,56 @@
+//! Keeps the stream of unasked messages open, in a session and in those that replace it.
+
+use std::rc::Rc;
+
+use super::Session;
+use crate::{
+    error::Code,
+    host::{Backoff, Level, race},
+};
+
+impl Session {
+    pub(super) fn start_listening(self: &Rc<Self>) {
+        if self.is_open() && self.listener.borrow().is_none() {
+            self.listener.replace(Some(self.endpoint.host.tasks.start(self.clone().listen())));
+        }
+    }
+
+    async fn listen(self: Rc<Self>) {
+        let host = &self.endpoint.host;
+        let mut backoff = Backoff::for_stream();
+        // Until a stream has opened, a 404 may only mean that the server has no GET route.
+        let mut has_opened = false;
+        loop {
+            let started = host.now();
+            let link = match self.live_link().await {
+                Ok(link) => link,
+                Err(error) => {
+                    // Trying again would open tabs that nobody asked for; the next call will do it.
+                    let pause = async {
+                        if error.code.is_about_credentials() {
+                            std::future::pending().await
+                        } else {
+                            host.sleep(backoff.delay()).await
+                        }
+                    };
+                    race(pause, self.relinked.until(|| !self.current().is_lost())).await;
+                    continue;
+                }
+            };
+            let interrupted = async {
+                link.lost().await;
+                Ok(())
+            };
+            match race(link.listen(&*self.sink, || has_opened = true), interrupted).await {
+                Err(error) if error.status == Some(405) => return,
+                Err(error) if error.code == Code::SessionLost && std::mem::take(&mut has_opened) => link.lose(),
+                Err(error) => host.log(Level::Debug, format!("The listening stream will be opened again. {error}")),
+                Ok(()) => {}
+            }
+            let delay = backoff.delay_after(host.since(started));
+            let asked = link.position.borrow().delay();
+            let is_replaced = || !Rc::ptr_eq(&link, &self.current()) && !self.current().is_lost();
+            race(host.sleep(asked.map_or(delay, |asked| asked.max(delay / 8))), self.relinked.until(is_replaced)).await;
+        }
+    }
+}
