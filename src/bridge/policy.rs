@@ -27,7 +27,7 @@ pub struct Policy {
     sink: Rc<dyn Sink>,
     allowed: Option<Vec<Glob>>,
     denied: Vec<Glob>,
-    read_only: bool,
+    pub read_only: bool,
     listing: Flight<u64>,
     /// The names seen until the first list has ended, to report patterns that match none.
     first_names: RefCell<Option<BTreeSet<String>>>,
@@ -92,6 +92,15 @@ impl Policy {
         }
         Err(Code::ToolHidden
             .error(format!("The tool \"{name:.128}\" is not available under this bridge's tool policy.")))
+    }
+
+    /// Makes an admitted call. If it meets a lost session it has not run, and the new session must admit it too.
+    pub async fn call_read_only(self: &Rc<Self>, call: Message, sink: &Rc<dyn Sink>) -> Result<Message> {
+        match self.upstream.call(call.clone(), sink).await {
+            Err(error) if error.code == Code::SessionLost => self.admit(&call).await?,
+            outcome => return outcome,
+        }
+        self.upstream.call(call, sink).await
     }
 
     /// Learns every tool's annotations, and returns when the listing began.

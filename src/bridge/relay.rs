@@ -172,7 +172,12 @@ impl Relay {
     pub async fn ask_server(&self, request: Message, events: &Rc<dyn Sink>) -> Result<Message> {
         match (&self.policy, request.method()) {
             (Some(policy), method::LIST_TOOLS) => return Box::pin(policy.list(request, events)).await,
-            (Some(policy), method::CALL_TOOL) => policy.admit(&request).await?,
+            (Some(policy), method::CALL_TOOL) => {
+                policy.admit(&request).await?;
+                if policy.read_only {
+                    return Box::pin(policy.call_read_only(request, events)).await;
+                }
+            }
             _ => {}
         }
         self.upstream.call(request, events).await
@@ -207,7 +212,9 @@ impl Relay {
 
     /// Passes every gate: the call that waits for it may be the one that holds the gate.
     pub fn respond(self: &Rc<Self>, response: Message) {
-        self.watch.answered(response.id());
+        if !self.watch.answered(response.id()) {
+            return;
+        }
         self.deliver(async move |this| {
             let id = response.id_json().to_owned();
             match this.upstream.send(response).await {

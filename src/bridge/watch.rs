@@ -20,6 +20,8 @@ use crate::{
 pub struct Watch {
     pub upstream: OnceCell<Weak<Upstream>>,
     questions: RefCell<BTreeSet<Id>>,
+    /// The questions that were open when their session was lost.
+    void: RefCell<BTreeSet<Id>>,
     is_client_gone: Cell<bool>,
 }
 
@@ -28,10 +30,9 @@ impl Watch {
         Rc::new(Watched { watch: self.clone(), client })
     }
 
-    pub fn answered(&self, id: Option<&Id>) {
-        if let Some(id) = id {
-            self.questions.borrow_mut().remove(id);
-        }
+    /// Closes a question, and returns whether the server may still want the reply.
+    pub fn answered(&self, id: Option<&Id>) -> bool {
+        id.is_none_or(|id| self.questions.borrow_mut().remove(id) | !self.void.borrow_mut().remove(id))
     }
 
     /// Answers for a client that can no longer reply, so that the server can finish its calls.
@@ -67,7 +68,7 @@ impl Sink for Watched {
                 return watch.refuse(message.id_json());
             }
             (Kind::Request, _) => watch.questions.borrow_mut().extend(message.id().cloned()),
-            (_, method::CANCELLED) => watch.answered(message.get("requestId").and_then(Id::from_json).as_ref()),
+            (_, method::CANCELLED) => _ = watch.answered(message.get("requestId").and_then(Id::from_json).as_ref()),
             (_, method::TOOLS_CHANGED) => drop(watch.upstream().inspect(|upstream| upstream.knowledge.tools_changed())),
             _ => {}
         }
@@ -81,6 +82,8 @@ impl Sink for Watched {
     /// The next session may use the same ids, and must not get the replies to this one's questions.
     fn session_lost(&self) {
         self.watch.upstream().inspect(|upstream| upstream.knowledge.tools_changed());
-        self.watch.questions.take().iter().for_each(|id| self.client.send(protocol::cancellation(id.json())));
+        let void = self.watch.questions.take();
+        void.iter().for_each(|id| self.client.send(protocol::cancellation(id.json())));
+        self.watch.void.replace(void);
     }
 }

@@ -65,8 +65,38 @@ fn a_call_cancelled_while_the_session_is_replaced_is_never_sent_again() {
         it.grant_session("second").await;
         let confirmation = it.expect("notifications/initialized").await;
         it.say(json!({ "method": "notifications/cancelled", "params": { "requestId": 1 } }));
-        let _slow = it.expect("notifications/cancelled").await;
+        it.world.sleep(1).await;
         confirmation.status(202);
+        it.expect_silence().await;
+    });
+}
+
+#[test]
+fn a_call_whose_cancellation_is_on_its_way_is_not_retried() {
+    script(json!({}), async |it| {
+        it.open_session().await.status(405);
+        it.request(1, "tools/call", json!({}));
+        let call = it.expect("tools/call").await;
+        it.say(json!({ "method": "notifications/cancelled", "params": { "requestId": 1 } }));
+        let _slow = it.expect("notifications/cancelled").await;
+        call.fail(Code::ConnectionFailed);
+        it.expect_silence().await;
+    });
+}
+
+#[test]
+fn a_lost_sessions_question_is_withdrawn_and_its_reply_kept_from_the_next() {
+    script(json!({}), async |it| {
+        let stream = it.open_session().await.stream();
+        stream.send(json!({ "jsonrpc": "2.0", "id": 0, "method": "roots/list" }));
+        it.hear().await;
+        stream.close();
+        it.expect("GET").await.status(404);
+        it.grant_session("second").await;
+        assert_eq!(it.hear().await["params"], json!({ "requestId": 0 }));
+        it.say(json!({ "id": 0, "result": { "roots": [] } }));
+        it.accept("notifications/initialized").await;
+        it.expect("GET").await.status(405);
         it.expect_silence().await;
     });
 }

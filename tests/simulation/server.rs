@@ -177,7 +177,8 @@ impl Server {
         let (message, id) = (&arrival.message, arrival.message["id"].to_string());
         let method = message["method"].as_str().unwrap_or_default();
         let version = (method != "initialize").then_some(VERSION);
-        assert_eq!(arrival.headers.get("mcp-protocol-version"), version, "{message}");
+        // A response may be sent during the handshake, before a version is agreed.
+        assert!(method.is_empty() || arrival.headers.get("mcp-protocol-version") == version, "{message}");
         match method {
             "" => drop(session.questions.borrow_mut().remove(&id).map(|asker| asker.send(message.clone()))),
             "notifications/initialized" => session.is_initialized.set(true),

@@ -102,7 +102,15 @@ impl Session {
     }
 
     pub async fn call(self: &Rc<Self>, request: &Message, sink: &Rc<dyn Sink>) -> Result<Message> {
-        let answer = self.in_session(async |link| link.call(request, sink).await).await?;
+        // The tool was found to be read-only by this session's list, which says nothing about the next one's.
+        let is_bound = self.endpoint.config.options.read_only && request.method() == method::CALL_TOOL;
+        let first = self.current();
+        let step = async |link: &Link| match is_bound && !std::ptr::eq(link, &*first) {
+            true => Ok(None),
+            false => link.call(request, sink).await.map(Some),
+        };
+        let unsent = || Code::SessionLost.error("The server lost its session before the call could run. Try again.");
+        let answer = self.in_session(step).await?.ok_or_else(unsent)?;
         if answer.kind() == Kind::Result {
             self.wishes.borrow_mut().note(request);
         }
@@ -111,8 +119,12 @@ impl Session {
 
     /// Sends a notification or a response.
     pub async fn send(self: &Rc<Self>, message: &Message) -> Result<()> {
+        let is_cancellation = message.method() == method::CANCELLED;
+        if is_cancellation && self.recovery.is_under_way() {
+            return Ok(());
+        }
         // These refer to the session as it is, and mean nothing in its replacement.
-        if message.is_answer() || message.method() == method::CANCELLED || !self.is_open() {
+        if message.is_answer() || is_cancellation || !self.is_open() {
             return self.current().send(message).await;
         }
         if message.method() != method::INITIALIZED {
