@@ -1,6 +1,6 @@
 //! Making secrets, and keeping them out of text.
 
-use std::{cell::RefCell, collections::VecDeque};
+use std::cell::RefCell;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
@@ -9,6 +9,8 @@ use crate::error::{Code, Result};
 /// Shorter values, such as `true` or `v2`, would blank out ordinary words.
 const SHORTEST: usize = 6;
 const REMEMBERED: usize = 256;
+/// The first ones come from the options, and stay in use however many tokens come and go.
+const KEPT_FOR_GOOD: usize = 96;
 const EXCERPT_CHARS: usize = 300;
 
 pub fn base64url(bytes: impl AsRef<[u8]>) -> String {
@@ -28,23 +30,25 @@ pub fn random_token() -> Result<String> {
 
 /// The credentials in use. Servers echo them in error pages, so all text is checked on its way out.
 #[derive(Default)]
-pub struct Secrets(RefCell<VecDeque<String>>);
+pub struct Secrets(RefCell<Vec<String>>);
 
 impl Secrets {
     /// Remembers a value, and for one like `Bearer abc` also its last word.
     pub fn add(&self, value: &str) {
         let mut known = self.0.borrow_mut();
         for secret in [Some(value), value.rsplit_once(' ').map(|(_, last)| last)].into_iter().flatten() {
-            if secret.len() >= SHORTEST {
+            if secret.len() >= SHORTEST && !known.iter().take(KEPT_FOR_GOOD).any(|other| other == secret) {
                 known.retain(|other| other != secret);
-                known.push_front(secret.to_owned());
+                known.push(secret.to_owned());
+            }
+            if known.len() > REMEMBERED {
+                known.remove(KEPT_FOR_GOOD);
             }
         }
-        known.truncate(REMEMBERED);
     }
 
     pub fn redact(&self, text: &str) -> String {
-        self.0.borrow().iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+        self.0.borrow().iter().rev().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
     }
 
     /// The start of someone else's text, on one line and without control characters.
@@ -70,6 +74,14 @@ mod tests {
         secrets.add("Bearer 0123456789abcdef");
         let excerpt = secrets.excerpt(&format!("{} 0123456789abcdef", "x".repeat(EXCERPT_CHARS - 8)));
         assert!(excerpt.ends_with(" [redact…"), "{excerpt}");
+    }
+
+    #[test]
+    fn renewed_tokens_do_not_push_out_a_configured_secret() {
+        let secrets = Secrets::default();
+        secrets.add("configured");
+        (1000..2000).for_each(|count| secrets.add(&format!("Bearer token-{count}")));
+        assert_eq!(secrets.redact("configured token-1999"), "[redacted] [redacted]");
     }
 
     #[test]
