@@ -131,7 +131,7 @@ export const GROUPS = {
     'no-auth-checks': { help: 'For check: do not expect bad tokens to be refused' },
   },
   Output: {
-    json: { help: 'For check and status: print JSON' },
+    json: { help: 'For check, login and status: print JSON' },
     debug: { help: 'Log every exchange to stderr, with secrets redacted' },
     silent: { help: 'Log nothing but what a person must act on' },
     help: { help: 'Show this text' },

@@ -77,7 +77,7 @@ export async function localTarget(args: Arguments, words: string[]): Promise<Tar
   if (words.length > 0 || !args.command?.[0])
     throw usageError("Put the server's command after --, as in: run -- node server.js");
   args.refuse(SIGN_IN_FLAGS, 'is for a sign-in, which a server started here does not need');
-  const [ttlSeconds, readyTimeoutMs] = [lifetimeOf(args), args.duration('ready-timeout') ?? 45_000];
+  const [ttlSeconds, readyTimeoutMs] = [lifetimeOf(args), (args.duration('ready-timeout') ?? 45_000) || Infinity];
   const issuer = await startIssuer(ttlSeconds);
   const port = await choosePort(args);
   const origin = `http://localhost:${port}`;

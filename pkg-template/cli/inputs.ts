@@ -5,7 +5,8 @@ import { type Arguments, usageError } from './arguments.ts';
 import type { FlagName } from './flags.ts';
 
 /** The decoder drops a BOM, and refuses UTF-16 and other encodings rather than misread them. */
-export const decodeText = (bytes: Uint8Array): string => new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+export const decodeText = (bytes: Uint8Array): string =>
+  new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
 
 export function readText(flag: FlagName, path: string): string {
   try {

@@ -44,11 +44,13 @@ export function proxyFailure(error: Error): GangwayError {
     const { code, message } = classify(error, 'connection_failed');
     return new GangwayError(code, `${message} A proxy is set: check HTTPS_PROXY, HTTP_PROXY and NO_PROXY.`);
   }
-  const advice =
-    status === 407
-      ? 'Put its user name and password in its URL, percent-encoded'
-      : 'Check the URL, or add its host to NO_PROXY';
+  const refusal = `The proxy refused to connect, with HTTP ${status}.`;
   // A failed connection is tried again, and a wrong password must not be: proxies lock accounts.
-  const code = status >= 500 ? 'connection_failed' : status === 407 ? 'credential_failed' : 'http_status';
-  return new GangwayError(code, `The proxy refused to connect, with HTTP ${status}. ${advice}.`);
+  if (status === 401 || status === 407)
+    return new GangwayError(
+      'credential_failed',
+      `${refusal} Put its user name and password in its URL, percent-encoded.`,
+    );
+  const code = status >= 500 ? 'connection_failed' : 'http_status';
+  return new GangwayError(code, `${refusal} Check the URL, or add its host to NO_PROXY.`);
 }

@@ -31,6 +31,13 @@ describe('headers', { concurrency: 2 }, () => {
     }
   });
 
+  test('come from a file whatever its line ends, and one without any is pointed out', async (t) => {
+    const file = fileWith(t, '# keys\rX-A: 1\rX-B: 2\r');
+    const { server, client } = await connected(t, ['--header-file', file, '--header-file', fileWith(t, '')]);
+    assert.deepEqual(ownHeaders(server), { 'x-a': '1', 'x-b': '2' });
+    await until(() => /--header-file .* holds no header/.test(client.bridge.stderr));
+  });
+
   test('come from variables as people set them', async (t) => {
     const env = { TOKEN: 'Bearer abc\n', KEY: 'def\r\n' };
     const { server } = await connected(t, ['--bearer-env', 'TOKEN', '--header', 'X-Key: ${KEY}'], { env });

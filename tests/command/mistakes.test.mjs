@@ -24,6 +24,8 @@ describe('a command line', { concurrency: 2 }, () => {
       [[url, '--header', `Bearer ${SECRET}`], /--header number 1 is not of the form/],
       [[url, '--header', `X-A: 1\r\nX-B: ${SECRET}`], /line break/],
       [[url, '--header', 'X-A: ${NOT_SET}'], /\$\{NOT_SET\}.*not set/],
+      [[url, '--header', '# X-A: 1'], /--header number 1 is not of the form/],
+      [[url, '--header', `Authorization: Bearer\u00a0${SECRET}`], /Authorization holds a no-break space/],
       [[url, '--header', '--debug'], /--header needs/],
       [[url, '--header-file', '/no/such/file'], /cannot read \/no\/such\/file/],
       [[url, '--header-file', fileWith(t, `X-A: 1\n${SECRET}\n`)], /Line 2/],
