@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { describe, test } from 'node:test';
 import { SseServer } from '../acceptance/faults/lib/sse-server.mjs';
 import { serve, until } from '../support/basics.mjs';
-import { connected, ending, launch, openingError, scripted } from '../support/command.mjs';
+import { COMMAND, connected, ending, fileWith, launch, openingError, scripted } from '../support/command.mjs';
 import { startServer } from '../support/sdk.mjs';
 
 describe('the flag', { concurrency: 2 }, () => {
@@ -75,10 +75,19 @@ describe('the flag', { concurrency: 2 }, () => {
     assert.match((await openingError(client)).message, /timeout: 500ms/);
   });
 
-  test('--ipv4 reaches a server by its name', async (t) => {
-    const server = await scripted(t);
-    await launch(t, [`http://localhost:${server.port}/mcp`, '--ipv4']).handshake();
-    assert.equal(server.log[0].headers.host, `localhost:${server.port}`);
+  test('--ipv4 asks the resolver for IPv4 addresses alone', async (t) => {
+    const spy = `const dns = require('node:dns'), { lookup } = dns;
+      dns.lookup = (host, options, done) => lookup(host, options, done, console.error('family', options.family ?? 0));`;
+    const command = [COMMAND[0], '--require', fileWith(t, spy, 'spy.cjs'), COMMAND[1]];
+    const { port } = await scripted(t);
+    for (const [flags, family] of [
+      [[], '0'],
+      [['--ipv4'], '4'],
+    ]) {
+      const client = launch(t, [`http://localhost:${port}/mcp`, ...flags], { command });
+      await client.handshake();
+      assert.equal(await until(() => /family (\d)/.exec(client.bridge.stderr)?.[1]), family);
+    }
   });
 
   test('--ping-interval pings the server, unseen by the client', async (t) => {
@@ -109,6 +118,15 @@ describe('the flag', { concurrency: 2 }, () => {
       await client.error(client.call('DeleteAll'));
       assert.deepEqual(server.runs, []);
     }
+  });
+
+  test('--read-only keeps the tools that are annotated so', async (t) => {
+    const tools = [{ name: 'echo' }, { name: 'look', annotations: { readOnlyHint: true } }];
+    const intercept = (x) => x.method === 'tools/list' && (x.json(x.answer({ tools })), true);
+    const { server, client } = await connected(t, ['--read-only'], { script: { intercept } });
+    assert.deepEqual((await client.result(client.request('tools/list'))).tools, [tools[1]]);
+    await client.error(client.call());
+    assert.deepEqual(server.runs, []);
   });
 
   test('--max-message-size refuses a large message in either direction', async (t) => {

@@ -1,23 +1,30 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
 import { gzipSync } from 'node:zlib';
+import { Authority } from '../acceptance/faults/lib/authority.mjs';
+import { Browser } from '../acceptance/faults/lib/browser.mjs';
+import { Guard } from '../acceptance/faults/lib/guard.mjs';
 import { running } from '../headless/scene.mjs';
-import { at, CLI, NODE_20, sleep, tool } from '../support/basics.mjs';
+import { at, CLI, NODE_20, scratch, sleep, tool, until } from '../support/basics.mjs';
 import { connected, ending, launch, openingError, scripted } from '../support/command.mjs';
 import { behindTls, certify, INNER_HOST, startProxy } from './network.mjs';
 
 const certificates = certify({ after });
-const deno = (...permissions) => [tool('deno'), 'run', '--no-prompt', ...permissions, CLI];
-const LEAST = ['--allow-net', '--allow-env', `--allow-read=${at('pkg')}`];
 
-// `relay` is enough for a server that needs no sign-in; `full` may also read files and start programs.
+// Each test grants Deno only what docs/command.md asks for. The package is always readable.
 const RUNTIMES = {
-  'Node 20': { relay: [NODE_20, CLI], full: [NODE_20, CLI] },
-  Deno: {
-    relay: deno(...LEAST),
-    full: deno('--allow-net', '--allow-env', '--allow-read', '--allow-run', '--allow-sys'),
-  },
-  Bun: { relay: [tool('bun'), CLI], full: [tool('bun'), CLI] },
+  'Node 20': () => [NODE_20, CLI],
+  Deno: ({ read = [], more = [], net = '--allow-net' } = {}) => [
+    tool('deno'),
+    'run',
+    '--no-prompt',
+    net,
+    '--allow-env',
+    `--allow-read=${[at('pkg'), ...read]}`,
+    ...more,
+    CLI,
+  ],
+  Bun: () => [tool('bun'), CLI],
 };
 
 const sizeable = (x) => x.answer({ content: [{ type: 'text', text: `${x.nonce}é`.repeat(300_000) }] });
@@ -27,10 +34,13 @@ const tools = {
   streamed: (x) => x.stream().event(sizeable(x)),
 };
 
-for (const [name, { relay, full }] of Object.entries(RUNTIMES)) {
+for (const [name, allowing] of Object.entries(RUNTIMES)) {
   describe(`the command on ${name}`, { concurrency: 2 }, () => {
     test('relays large answers to a slow reader, and ends its session', async (t) => {
-      const { server, client } = await connected(t, ['--store', 'memory'], { command: relay, script: { tools } });
+      const { server, client } = await connected(t, ['--no-oauth'], {
+        command: allowing({ net: '--allow-net=127.0.0.1' }),
+        script: { tools },
+      });
       client.bridge.child.stdout.pause();
       const calls = Object.keys(tools).map((each) => client.call(each));
       client.closeStdin();
@@ -45,19 +55,38 @@ for (const [name, { relay, full }] of Object.entries(RUNTIMES)) {
       const port = await behindTls(t, await scripted(t), certificates);
       const env = { HTTPS_PROXY: (await startProxy(t, port)).host };
       for (const url of [`https://localhost:${port}/mcp`, `https://${INNER_HOST}/mcp`]) {
-        const options = { command: full, env };
+        const options = { command: allowing({ read: [certificates.caFile], more: ['--allow-sys'] }), env };
         await launch(t, [url, '--store', 'memory', '--ca-file', certificates.caFile], options).handshake();
         assert.match((await openingError(launch(t, [url, '--store', 'memory'], options))).message, /TLS failed/);
       }
     });
 
     test('runs a header command', async (t) => {
-      const { server } = await connected(t, ['--no-oauth', '--header-command', 'echo X-A: 1'], { command: full });
+      const { server } = await connected(t, ['--no-oauth', '--header-command', 'echo X-A: 1'], {
+        command: allowing({ more: ['--allow-run=/bin/sh'] }),
+      });
       assert.equal(server.log[0].headers['x-a'], '1');
     });
 
+    test('signs in by the printed URL, and needs no second sign-in', async (t) => {
+      const server = await scripted(t);
+      server.guard = new Guard(server, await scripted(t, { resource: server.url }, Authority));
+      const folder = scratch(t);
+      const command = allowing({ read: [folder], more: [`--allow-write=${folder}`, '--allow-sys=hostname'] });
+      const env = { MCP_GANGWAY_CONFIG_DIR: folder, DBUS_SESSION_BUS_ADDRESS: `unix:path=${folder}/no-bus` };
+      const bridge = () => launch(t, [server.url, '--no-browser'], { command, env });
+      const first = bridge();
+      const greeting = first.handshake();
+      const url = await until(() => /open (http\S+)\n/.exec(first.bridge.stderr)?.[1], 'a prompt');
+      assert.match((await new Browser().visit(url)).url.search, /code=/);
+      await greeting;
+      const second = bridge();
+      await second.handshake();
+      await second.result(second.call());
+    });
+
     test('runs a protected server, and ends it on SIGTERM', async (t) => {
-      const client = await running(t, [], [], { command: full });
+      const client = await running(t, [], [], { command: allowing({ more: ['--allow-run'] }) });
       const { claims, env } = await client.whoami();
       assert.equal(claims.sub, 'mcp-gangway');
       client.bridge.child.kill('SIGTERM');

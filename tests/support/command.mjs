@@ -12,7 +12,7 @@ export const COMMAND = [process.execPath, CLI];
 export function sandboxWith(t, env = {}) {
   const sandbox = createSandbox();
   t.after(sandbox.remove);
-  Object.assign(sandbox.env, env);
+  Object.assign(sandbox.env, { DENO_NO_UPDATE_CHECK: '1', DO_NOT_TRACK: '1' }, env);
   return sandbox;
 }
 
