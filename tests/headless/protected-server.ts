@@ -10,6 +10,7 @@ const { values: flags } = parseArgs({
   options: {
     host: { type: 'string', default: '127.0.0.1' },
     path: { type: 'string', default: '/mcp' },
+    port: { type: 'string', default: process.env.PORT },
     delay: { type: 'string', default: '0' },
     skip: { type: 'string' },
     refusal: { type: 'string', default: '401' },
@@ -18,7 +19,7 @@ const { values: flags } = parseArgs({
     secret: { type: 'string' },
   },
 });
-const { PORT, OAUTH_ISSUER, OAUTH_AUDIENCE, OAUTH_JWKS_URL = '' } = process.env;
+const { OAUTH_ISSUER, OAUTH_AUDIENCE, OAUTH_JWKS_URL = '' } = process.env;
 const keys = createRemoteJWKSet(new URL(OAUTH_JWKS_URL));
 let refusals = 0;
 
@@ -63,4 +64,4 @@ const listener = createServer(async (request, response) => {
 
 console.log('▲ Starting\n{"jsonrpc":"2.0","method":"noise"}');
 console.error('\x1b[33mwarning: this server is noisy\x1b[0m');
-setTimeout(() => listener.listen(Number(PORT), flags.host), Number(flags.delay));
+setTimeout(() => listener.listen(Number(flags.port), flags.host), Number(flags.delay));
