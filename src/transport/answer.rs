@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt};
 
 use super::{
     Sink,
@@ -11,9 +11,8 @@ use super::{
 };
 use crate::{
     error::{Code, Error, Result},
-    host::{Backoff, Response},
-    http,
-    jsonrpc::{Bounded, Kind, Message, Parsed},
+    host::{Backoff, Body, Response},
+    jsonrpc::{self, Bounded, Kind, Message, Parsed},
     limits,
     net::sse::Position,
     protocol::header,
@@ -39,10 +38,7 @@ impl Route {
     }
 
     async fn read_json(&self, request: &Message, mut response: Response, sink: &dyn Sink) -> Result<Message> {
-        let (status, limit) = (response.status, self.endpoint.config.options.max_message_size);
-        sink.ready().await;
-        let body = http::read_body(&mut response.body, limit).await.map_err(|cause| self.broken(cause))?;
-        let body = body.ok_or_else(|| Bounded::error(limit).during("The answer was discarded"))?;
+        let (status, body) = (response.status, self.read_document(&mut response.body, sink).await?);
         let mut problem = if body.is_empty() { "an empty body".to_owned() } else { "no answer for this id".to_owned() };
         let mut answer = None;
         for parsed in Parsed::new(body).into_messages() {
@@ -62,6 +58,36 @@ impl Route {
             let message = format!("{} was answered with HTTP {status} and {problem}", self.what());
             Code::BadResponse.error(message).with_status(status)
         })
+    }
+
+    /// Reads a JSON body. Some servers stream notifications before the answer, one to a line; those go to `sink`.
+    async fn read_document(&self, body: &mut Body, sink: &dyn Sink) -> Result<Vec<u8>> {
+        let limit = self.endpoint.config.options.max_message_size;
+        let (mut document, mut may_be_line) = (Vec::new(), true);
+        sink.ready().await;
+        while let Some(chunk) = body.next().await.transpose().map_err(|cause| self.broken(cause))? {
+            let mut rest = chunk.as_slice();
+            while !rest.is_empty() {
+                may_be_line &= document.len() < limits::DOCUMENT_BYTES;
+                let end = may_be_line.then(|| memchr::memchr(b'\n', rest)).flatten();
+                let (part, after) = rest.split_at(end.map_or(rest.len(), |end| end + 1));
+                if document.len() + part.len() > limit {
+                    return Err(Bounded::error(limit).during("The answer was discarded"));
+                }
+                jsonrpc::append(&mut document, part, limit);
+                rest = after;
+                if end.is_some() && !document.trim_ascii().is_empty() {
+                    let event = event_in(&document);
+                    may_be_line = event.is_some();
+                    if let Some(event) = event {
+                        document.clear();
+                        sink.send(event);
+                        sink.ready().await;
+                    }
+                }
+            }
+        }
+        Ok(document)
     }
 
     fn broken(&self, cause: Error) -> Error {
@@ -156,5 +182,14 @@ impl Route {
             };
             route.endpoint.host.within(limits::LINGER, rest).await;
         });
+    }
+}
+
+/// The request or notification that a line is. Most answers are ruled out without being parsed.
+fn event_in(line: &[u8]) -> Option<Message> {
+    memchr::memmem::find(line, b"\"method\"")?;
+    match Parsed::new(line.to_vec()) {
+        Parsed::One(Ok(message)) if !message.is_answer() => Some(message),
+        _ => None,
     }
 }

@@ -1,10 +1,11 @@
-//! What is sent again after a failure, and what is not.
+//! Servers that fail or stray: what is sent again, and what is not.
 
 use mcp_gangway::error::Code;
 use serde_json::json;
 
 use crate::{
     job::MODERN,
+    outlet::{Outlet, respond},
     script::script,
     server::{notification, result},
 };
@@ -170,5 +171,26 @@ fn lists_are_announced_as_changed_after_a_gap_in_a_modern_servers_stream() {
         let stream = it.expect("subscriptions/listen").await.stream();
         stream.send(&acknowledged);
         assert_eq!(it.hear().await["method"], "notifications/tools/list_changed");
+    });
+}
+
+#[test]
+fn notifications_streamed_as_lines_of_a_json_body_arrive_before_it_ends() {
+    script(json!({}), async |it| {
+        it.open_session().await.status(405);
+        it.request(1, "tools/call", json!({}));
+        let (body, response) = Outlet::open(&it.world, None);
+        it.expect("tools/call").await.respond(respond(200, "application/json", response.body));
+        let progress = notification("notifications/progress", json!({ "progress": 1 }));
+        for chunk in it.world.chunks(format!("{progress}\r\n\n{progress}\n").repeat(5).as_bytes()) {
+            body.write(String::from_utf8(chunk).unwrap());
+        }
+        for _ in 0..10 {
+            assert_eq!(it.hear().await, progress);
+        }
+        let answer = result(&json!({ "id": 1 }), json!({ "method": "GET" }));
+        body.write(format!("{answer:#}\n"));
+        body.close();
+        assert_eq!(it.hear().await, answer);
     });
 }
