@@ -160,3 +160,31 @@ fn a_resource_is_left_out_of_a_subscription_only_when_the_server_refuses_it() {
         assert_eq!(it.hear().await["params"]["notifications"], json!({ "resourceSubscriptions": [] }));
     });
 }
+
+#[test]
+fn a_modern_client_never_sees_a_retired_error_code() {
+    let visit = json!({ "mode": "url", "url": "https://server.test/pay", "message": "Pay" });
+    let mut required = json!({ "code": -32042, "message": "", "data": { "elicitations": [visit] } });
+    required["data"]["elicitations"][0]["elicitationId"] = json!("1");
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": MODERN,
+        "io.modelcontextprotocol/clientCapabilities": { "elicitation": { "url": {} } },
+    });
+    script(json!({}), async |it| {
+        it.open_to_handshake().await;
+        for (error, code) in [(json!({ "code": -32002, "message": "" }), -32602), (required.clone(), -32603)] {
+            it.modern_request(1, "prompts/get", json!({ "name": "a" }));
+            it.expect("prompts/get").await.refuse(200, error);
+            assert_eq!(it.hear().await["error"]["code"], code);
+        }
+        it.request(2, "tools/call", json!({ "name": "a", "_meta": meta }));
+        it.expect("tools/call").await.refuse(200, required);
+        let question = json!({ "method": "elicitation/create", "params": visit });
+        assert_eq!(it.hear().await["result"]["inputRequests"], json!({ "visit-0": question }));
+        let retry = |action| json!({ "name": "a", "inputResponses": { "visit-0": { "action": action } } });
+        it.modern_request(3, "tools/call", retry("decline"));
+        assert_eq!(it.failure().await, json!([3, "invalid_params"]));
+        it.modern_request(4, "tools/call", retry("accept"));
+        assert_eq!(it.expect("tools/call").await.message["params"], json!({ "name": "a" }));
+    });
+}

@@ -8,7 +8,7 @@ use std::{
 
 use futures_util::future::LocalBoxFuture;
 
-use super::ToHandshake;
+use super::{ToHandshake, errors};
 use crate::{
     era::capabilities,
     error::{Code, Result},
@@ -108,7 +108,10 @@ impl Exchange {
     pub async fn step(&mut self) -> Result<Step> {
         let answer = self.answer.as_mut().ok_or_else(|| Code::Internal.error("The call has been answered."))?;
         let questions = self.call.asked.until_some(|| self.call.input_requests().map(|json| Ok(Step::Questions(json))));
-        let step = race(async { answer.await.map(Step::Answer) }, questions).await;
+        let mut step = race(async { answer.await.map(Step::Answer) }, questions).await;
+        if let Ok(Step::Answer(answer)) = &mut step {
+            errors::modernise(answer, self.call.may_be_asked.then_some(&self.call.capabilities));
+        }
         match step {
             Ok(Step::Questions(_)) => drop(self.call.client.take()),
             _ => self.answer = None,

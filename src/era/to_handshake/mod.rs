@@ -1,5 +1,6 @@
 //! A modern client talking to a handshake-era server, through a session that we keep for it.
 
+mod errors;
 mod exchange;
 mod listeners;
 mod router;
@@ -20,12 +21,10 @@ use crate::{
     http,
     jsonrpc::{Kind, Message, Object, quote},
     limits,
-    protocol::{self, code, meta, method},
+    protocol::{self, meta, method},
     secret::random_token,
     transport::{Endpoint, Knowledge, Session, Sink},
 };
-
-const OLD_RESOURCE_NOT_FOUND: i64 = -32002;
 
 pub struct ToHandshake {
     endpoint: Rc<Endpoint>,
@@ -81,8 +80,6 @@ impl ToHandshake {
             protocol::complete_result(&mut answer, &asked);
             let about = answer.object("_meta").with_some(meta::SERVER_INFO, greeting.get("serverInfo")).json();
             answer.set("_meta", &about);
-        } else if asked == method::READ_RESOURCE && answer.error_code() == Some(OLD_RESOURCE_NOT_FOUND) {
-            answer.set("code", &code::INVALID_PARAMS.to_string());
         }
         Ok(answer)
     }
@@ -114,21 +111,23 @@ impl ToHandshake {
     }
 
     /// Starts a call or continues a parked one, until it has an answer or a question.
-    async fn relay(self: &Rc<Self>, request: Message, greeting: &Message, sink: &Rc<dyn Sink>) -> Result<Message> {
+    async fn relay(self: &Rc<Self>, mut request: Message, greeting: &Message, sink: &Rc<dyn Sink>) -> Result<Message> {
         let level = request.object("_meta").text(meta::LOG_LEVEL).map(String::from);
         if let Some(level) = level.filter(|_| greeting.object("capabilities").get("logging").is_some()) {
             Box::pin(self.lower_log_level(&level)).await;
         }
         let mut exchange = match request.text("requestState") {
             Some(handle) => self.unpark(&handle, &request)?.resume(&request, sink),
-            None => Exchange::start(self, request, sink),
+            None => {
+                errors::take_consent(&mut request)?;
+                Exchange::start(self, request, sink)
+            }
         };
         match exchange.step().await? {
             Step::Answer(answer) => Ok(answer),
             Step::Questions(questions) => {
-                let result =
-                    Object::default().with("resultType", "\"input_required\"").with("inputRequests", questions);
-                Ok(Message::result("0", &result.with("requestState", quote(&self.park(exchange)?)).json()))
+                let result = input_required(questions).with("requestState", quote(&self.park(exchange)?));
+                Ok(Message::result("0", &result.json()))
             }
         }
     }
@@ -183,6 +182,10 @@ impl ToHandshake {
             Code::InvalidParams.error("The requestState is unknown, used or expired. Start the call again.")
         })
     }
+}
+
+fn input_required(questions: String) -> Object<'static> {
+    Object::default().with("resultType", "\"input_required\"").with("inputRequests", questions)
 }
 
 fn discovery(greeting: &Message) -> String {
