@@ -23,7 +23,7 @@ function clientOf(args: Arguments): OAuthOptions['client'] {
   const flag = 'static-oauth-client-info';
   const expanded = ([name, value]: [string, unknown]) => [
     name,
-    typeof value === 'string' ? expand(flag, value) : value,
+    typeof value === 'string' ? expand(flag, value).trim() || undefined : value,
   ];
   const client = Object.fromEntries(Object.entries(jsonObject(args, flag) ?? {}).map(expanded));
   client.client_id = args.text('client-id') ?? client.client_id;
@@ -60,7 +60,7 @@ export function oauthOptions(args: Arguments, callbackPort: number | undefined, 
   const browser = { host: args.text('host'), bindHost: args.text('bind-host'), path, launch: !args.has('no-browser') };
   return {
     grant: chosen?.[1],
-    scope: args.text('scope'),
+    scope: args.text('scope')?.replaceAll(',', ' '),
     client: clientOf(args),
     clientMetadata: jsonObject(args, 'static-oauth-client-metadata'),
     clientMetadataUrl: args.text('client-metadata-url'),

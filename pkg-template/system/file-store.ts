@@ -1,10 +1,10 @@
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { messageOf } from '../core/errors.ts';
 import type { Store } from '../core/types.ts';
 import { load } from './builtin.ts';
 import { createKey, type Key, readKey, seal, type Sealed, unseal } from './keychain.ts';
-import { codeOf, lock } from './lock.ts';
+import { attempt, codeOf, lock } from './lock.ts';
 
 export interface FileStoreOptions {
   /** By default, the folder that the command uses. */
@@ -47,14 +47,34 @@ function writeAtomically(path: string, text: string): void {
   }
 }
 
+const isWhole = (text: string) => attempt(() => JSON.parse(text));
+
+/**
+ * Deals with the drafts of a writer that was killed. A whole one may hold the only copy of a rotated
+ * refresh token, so it becomes the record. The caller holds the lock under which the record is written.
+ */
+function finishDrafts(path: string): void {
+  const [fs, folder] = [load('node:fs'), dirname(path)];
+  for (const draft of fs.readdirSync(folder).map((name) => join(folder, name))) {
+    if (!draft.startsWith(`${path}.`) || !draft.endsWith('.tmp')) continue;
+    if (isWhole(fs.readFileSync(draft, 'utf8'))) fs.renameSync(draft, path);
+    else fs.rmSync(draft);
+  }
+}
+
 const sealedIn = (text: string | undefined) =>
-  text?.startsWith('{"cipher":') ? (JSON.parse(text) as Sealed) : undefined;
+  text?.startsWith('{"cipher":') && isWhole(text) ? (JSON.parse(text) as Sealed) : undefined;
 
 /** Sign-ins in files that only their owner can read, shared safely between processes. */
 export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}): FileStore {
   const root = () => (folder ??= defaultFolder());
   const pathOf = (key: string) => join(root(), `${key}.json`);
   const makeFolder = () => load('node:fs').mkdirSync(root(), { recursive: true, mode: 0o700 });
+  function isPlain(name: string): boolean {
+    let text: string | undefined;
+    attempt(() => (text = readIfPresent(pathOf(name))));
+    return text !== undefined && !sealedIn(text);
+  }
   // Once a record has been read, saving its rotated token does not depend on the keychain answering again.
   let known: Key | undefined;
   let hasNoKeychain = protection === 'file';
@@ -92,9 +112,12 @@ export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}
     },
     delete: (name) => load('node:fs').rmSync(pathOf(name), { force: true }),
     setAside: (name) => load('node:fs').renameSync(pathOf(name), `${pathOf(name)}.${Date.now()}.aside`),
-    lock(name, signal) {
+    async lock(name, signal) {
       makeFolder();
-      return lock(join(root(), `${name}.lock`), signal);
+      // A slow keychain must not come between getting a rotated token and saving it.
+      if (isPlain(name)) await keyForWriting();
+      await lock(join(root(), `${name}.lock`), signal);
+      attempt(() => finishDrafts(pathOf(name)));
     },
     describe(name) {
       const text = readIfPresent(pathOf(name));

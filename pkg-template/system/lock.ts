@@ -4,7 +4,7 @@
 // deletes that very file, so two takers cannot both win, as they can where a stale lock is removed
 // by its own name. With rotating refresh tokens, two winners cost the user the sign-in.
 import { hostname } from 'node:os';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { load } from './builtin.ts';
 
 const POLL_MS = 25;
@@ -14,7 +14,7 @@ const SILENT_POLLS = 60_000 / POLL_MS;
 
 export const codeOf = (error: unknown): unknown => (error as NodeJS.ErrnoException | undefined)?.code;
 
-function attempt(action: () => unknown): boolean {
+export function attempt(action: () => unknown): boolean {
   try {
     action();
     return true;
@@ -27,16 +27,30 @@ function attempt(action: () => unknown): boolean {
 function processSpace(): string {
   let space = hostname();
   attempt(() => (space += load('node:fs').readlinkSync('/proc/self/ns/pid')));
-  return space.replace(/\W/g, '').slice(-80);
+  // Short, because it appears twice in a path.
+  return load('node:crypto').createHash('sha256').update(space).digest('hex').slice(0, 12);
 }
 
 function isGone(holder: string, space: string): boolean {
   const [pid, holderSpace] = holder.split('.');
   if (holderSpace !== space) return false;
   try {
-    return !process.kill(Number(pid), 0);
+    process.kill(Number(pid), 0);
+    // In a container without an init process, the killed are never reaped and still take signals.
+    return (
+      process.platform === 'linux' && /\) Z [^)]*$/.test(load('node:fs').readFileSync(`/proc/${pid}/stat`, 'utf8'))
+    );
   } catch (error) {
     return codeOf(error) === 'ESRCH';
+  }
+}
+
+/** Removes the claims of those who were killed while they tried for the lock. */
+function sweepClaims(path: string, space: string): void {
+  const [fs, folder, prefix] = [load('node:fs'), dirname(path), `${basename(path)}-`];
+  for (const name of fs.readdirSync(folder)) {
+    if (name.startsWith(prefix) && isGone(name.slice(prefix.length), space))
+      fs.rmSync(join(folder, name), { recursive: true, force: true });
   }
 }
 
@@ -44,7 +58,8 @@ function isGone(holder: string, space: string): boolean {
 export async function lock(path: string, signal: AbortSignal): Promise<void> {
   const fs = load('node:fs');
   const space = processSpace();
-  const me = `${process.pid}.${space}.${crypto.randomUUID()}`;
+  const me = `${process.pid}.${space}.${crypto.randomUUID().slice(0, 8)}`;
+  const claim = `${path}-${me}`;
   const evict = (holder: string) => {
     attempt(() => fs.unlinkSync(join(path, holder)));
     attempt(() => fs.rmdirSync(path));
@@ -53,7 +68,7 @@ export async function lock(path: string, signal: AbortSignal): Promise<void> {
   let [lastSeen, silence] = ['', 0];
   for (;;) {
     signal.throwIfAborted();
-    const claim = fs.mkdtempSync(`${path}-`);
+    fs.mkdirSync(claim, { mode: 0o700 });
     fs.writeFileSync(join(claim, me), '', { mode: 0o600 });
     if (attempt(() => fs.renameSync(claim, path))) break;
     fs.rmSync(claim, { recursive: true });
@@ -66,6 +81,7 @@ export async function lock(path: string, signal: AbortSignal): Promise<void> {
     });
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
+  attempt(() => sweepClaims(path, space));
   const heartbeat = setInterval(
     () => attempt(() => fs.utimesSync(join(path, me), new Date(), new Date())),
     HEARTBEAT_MS,

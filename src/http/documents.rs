@@ -55,13 +55,15 @@ impl Documents {
                 }
                 let request = Request { verb, url: &url, headers: &headers, body };
                 let mut response = exchange(&self.host, &self.config.options, &request).await?;
-                let allow_http = self.config.options.allow_http && address::same_origin(&url, &self.config.url);
+                let allow_http = self.config.options.allow_http;
                 let Some(target) = redirection(&response, &request, hops, allow_http)? else {
                     let too_large = || Code::BadResponse.error(format!("{what} was answered with more than 1 MiB."));
                     let body = read_body(&mut response.body, limits::DOCUMENT_BYTES).await?.ok_or_else(too_large)?;
                     let (status, headers, fields) = (response.status, response.headers, fields_of(&body));
                     return Ok(Document { status, headers, fields, what: what.clone(), body });
                 };
+                // Plain HTTP was allowed for the server alone.
+                address::require_secure(&target, allow_http && address::same_origin(&target, &self.config.url))?;
                 if verb != Verb::Get && !address::same_origin(&target, &url) {
                     let target = address::shown(&target);
                     let reason =

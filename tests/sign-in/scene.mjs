@@ -82,6 +82,12 @@ export class Machine extends User {
     return { path, text: readFileSync(path, 'utf8') };
   }
 
+  /** The contents of the records that were set aside, oldest first. */
+  setAside() {
+    const files = this.sandbox.files().filter((file) => file.endsWith('.aside'));
+    return files.toSorted().map((file) => readFileSync(file, 'utf8'));
+  }
+
   tab(index = 0) {
     return until(() => this.browser.tabs[index], 'a tab');
   }
@@ -105,3 +111,11 @@ export const atStep = (step, answer) => (x) => {
   if (x.step === step) answer(x);
   return x.step === step;
 };
+
+/** The same after a login, with the `path` and `text` of the stored record. */
+export async function signedIn(t, script) {
+  const scene = await protect(t, script);
+  const { code, stderr } = await scene.user.run('login');
+  assert.equal(code, 0, stderr);
+  return { ...scene, ...(await scene.user.stored()) };
+}

@@ -51,8 +51,7 @@ impl Setup {
         let person = self.host.ports.person.as_ref().ok_or_else(|| {
             Code::Unauthorized.error("The server wants a sign-in, and there is no browser here. Give a token instead.")
         })?;
-        let methods = &terms.authority.pkce_methods;
-        if !methods.is_empty() && !methods.iter().any(|method| method == "S256") {
+        if !terms.authority.takes_s256() {
             return Err(failed(format!(
                 "{} does not support PKCE with S256, which MCP requires. Ask its operator to turn it on.",
                 terms.authority.issuer

@@ -5,7 +5,7 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::json;
 use url::form_urlencoded;
 
-use super::{Setup, discovery::Authority, failed, record::Terms};
+use super::{Setup, authority::Authority, failed, record::Terms};
 use crate::{
     config::{ClientInfo, invalid},
     error::Result,
@@ -21,7 +21,7 @@ pub type Form = Vec<(&'static str, String)>;
 pub enum Style {
     /// A secret by HTTP Basic, or an assertion addressed to the issuer.
     Usual,
-    /// A secret in the form, or an assertion addressed to the token endpoint.
+    /// A secret in the form or unescaped, or an assertion addressed to the token endpoint.
     Other,
 }
 
@@ -73,8 +73,11 @@ impl Setup {
                 .parse()
                 .is_ok_and(|issuer| address::same_origin(&issuer, &authority.token_endpoint));
         }
-        let place = |style| place_of_secret(self.stated_method(&client).as_deref(), authority, style);
-        client.client_secret.is_some() && place(Style::Usual) != place(Style::Other)
+        let proof = |style| {
+            let (place, mut form) = (place_of_secret(self.stated_method(&client).as_deref(), authority, style), vec![]);
+            (self.authenticate_by_secret(&client, place, &mut form).get("authorization").map(String::from), form)
+        };
+        proof(Style::Usual) != proof(Style::Other)
     }
 
     /// Adds our own client's proof, which may be a signature.
@@ -96,16 +99,17 @@ impl Setup {
 
     pub(super) fn authenticate_by_secret(&self, client: &ClientInfo, place: Option<Place>, form: &mut Form) -> Headers {
         match client.client_secret.as_ref().zip(place) {
-            Some((secret, Place::Header)) => {
+            Some((secret, Place::Form)) => form.push(("client_secret", secret.clone())),
+            Some((secret, place)) => {
                 // A tilde reads the same either way, and is common in secrets of servers that do not decode.
-                let escape = |text: &str| {
-                    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace("%7E", "~")
+                let escape = |text: &str| match place {
+                    Place::UnescapedHeader => text.to_owned(),
+                    _ => form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace("%7E", "~"),
                 };
                 let basic = STANDARD.encode(format!("{}:{}", escape(&client.client_id), escape(secret)));
                 self.host.secrets.add(&basic);
                 return Headers::default().with("authorization", &format!("Basic {basic}"));
             }
-            Some((secret, Place::Form)) => form.push(("client_secret", secret.clone())),
             None => {}
         }
         form.extend((!client.client_id.is_empty()).then(|| ("client_id", client.client_id.clone())));
@@ -116,18 +120,21 @@ impl Setup {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
     Header,
+    /// For servers that do not undo the escaping that RFC 6749 asks for.
+    UnescapedHeader,
     Form,
 }
 
 /// Where a client's secret goes, if anywhere.
 pub fn place_of_secret(stated_method: Option<&str>, authority: &Authority, style: Style) -> Option<Place> {
     let offers = |method: &str| authority.client_auth_methods.iter().any(|each| each == method);
+    let header = if style == Style::Usual { Place::Header } else { Place::UnescapedHeader };
     match (stated_method, offers("client_secret_basic"), offers("client_secret_post")) {
         // A server that hands a secret to a client registered as public may want to see it.
         (Some("none"), ..) if offers("none") => (style == Style::Other).then_some(Place::Form),
-        (Some("client_secret_basic"), ..) => Some(Place::Header),
+        (Some("client_secret_basic"), ..) => Some(header),
         (Some("client_secret_post"), ..) | (_, false, true) => Some(Place::Form),
-        (_, true, false) => Some(Place::Header),
+        (_, true, false) => Some(header),
         _ => Some(if style == Style::Usual { Place::Header } else { Place::Form }),
     }
 }

@@ -1,12 +1,16 @@
-//! From a refusal to an authorization server: RFC 9728, then RFC 8414 or OpenID discovery.
+//! From a refusal to an authorization server, by way of the resource's metadata (RFC 9728).
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Setup, failed};
+use super::{
+    Setup,
+    authority::{Authority, at_path, same_issuer},
+    failed,
+};
 use crate::{
+    config::Grant,
     error::{Code, Result},
     host::Verb,
     http::{Document, describe},
@@ -17,25 +21,6 @@ use crate::{
 /// How long a place where metadata may be is waited for while there are others to try.
 const GLANCE: Duration = Duration::from_secs(5);
 
-/// What we use of an authorization server's metadata.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Authority {
-    pub issuer: String,
-    /// The issuer as it was advertised. `None` where no metadata was read.
-    pub advertised: Option<String>,
-    pub token_endpoint: Url,
-    pub authorization_endpoint: Option<Url>,
-    pub registration_endpoint: Option<Url>,
-    pub device_endpoint: Option<Url>,
-    pub revocation_endpoint: Option<Url>,
-    pub scopes: Vec<String>,
-    pub grant_types: Vec<String>,
-    pub pkce_methods: Vec<String>,
-    pub client_auth_methods: Vec<String>,
-    pub accepts_metadata_documents: bool,
-    pub promises_iss: bool,
-}
-
 pub struct Discovered {
     pub authority: Authority,
     pub resource: Option<String>,
@@ -44,46 +29,12 @@ pub struct Discovered {
     issuers: Vec<String>,
 }
 
-impl Authority {
-    /// A server of which only the token endpoint is known.
-    pub fn bare(issuer: String, token_endpoint: Url) -> Self {
-        Self {
-            issuer,
-            advertised: None,
-            token_endpoint,
-            authorization_endpoint: None,
-            registration_endpoint: None,
-            device_endpoint: None,
-            revocation_endpoint: None,
-            scopes: Vec::new(),
-            grant_types: Vec::new(),
-            pkce_methods: Vec::new(),
-            client_auth_methods: Vec::new(),
-            accepts_metadata_documents: false,
-            promises_iss: false,
-        }
-    }
-}
-
-/// Whether two issuers are equal, but for the slash of an empty path.
-pub fn same_issuer(a: &str, b: &str) -> bool {
-    let adds_slash = |long: &str, short: &str| long.strip_suffix('/') == Some(short) && short.matches('/').count() == 2;
-    a == b || adds_slash(a, b) || adds_slash(b, a)
-}
-
 /// Whether a resource identifier is the server's URL or a path above it.
 fn covers(resource: &str, server: &Url) -> bool {
     Url::parse(resource).is_ok_and(|resource| {
         let below = server.path().strip_prefix(resource.path().trim_end_matches('/'));
         address::same_origin(&resource, server) && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     })
-}
-
-fn at_path(base: &Url, path: &str) -> Url {
-    let mut url = base.clone();
-    url.set_path(path);
-    url.set_query(None);
-    url
 }
 
 impl Setup {
@@ -170,7 +121,12 @@ impl Setup {
     }
 
     /// The first of `urls` that serves one of `fields`. An outage is no proof that there is none.
-    async fn first_document(&self, urls: Vec<Url>, fields: &[&str], patience: Duration) -> Result<Option<Document>> {
+    pub(super) async fn first_document(
+        &self,
+        urls: Vec<Url>,
+        fields: &[&str],
+        patience: Duration,
+    ) -> Result<Option<Document>> {
         let mut outage = None;
         for (index, url) in urls.iter().enumerate() {
             if urls.iter().take(index).any(|earlier| earlier == url) {
@@ -194,116 +150,32 @@ impl Setup {
         outage.map_or(Ok(None), Err)
     }
 
-    /// Reports why the first failed if all do.
+    /// The first at which we can sign in. Failing that, the first that answers, or why the first does not.
     async fn first_authority(&self, issuers: &[String], patience: Duration) -> Result<Authority> {
-        let mut first_failure = None;
+        let (mut first_unfit, mut first_failure) = (None, None);
         for issuer in issuers.iter().take(8) {
             match self.authority_at(issuer, Some(&self.config.url), patience).await {
-                Ok(authority) => return Ok(authority),
+                Ok(authority) if self.can_sign_in_at(&authority) => return Ok(authority),
+                Ok(authority) => first_unfit = first_unfit.or(Some(authority)),
                 Err(error) => first_failure = first_failure.or(Some(error)),
             }
         }
-        Err(first_failure.unwrap_or_else(|| failed("The server names no authorization server.")))
+        first_unfit.ok_or_else(|| first_failure.unwrap_or_else(|| failed("The server names no authorization server.")))
     }
 
-    /// Under the 2025-03-26 revision the server's origin is its authorization server, with default paths.
-    async fn authority_at_origin(&self, patience: Duration) -> Result<Authority> {
-        let server = &self.config.url;
-        let issuer = server.origin().ascii_serialization();
-        if let Some(authority) = self.find_authority(&issuer, None, patience).await? {
-            return Ok(authority);
+    fn can_sign_in_at(&self, authority: &Authority) -> bool {
+        let has_client = self.has_client_at(authority) || authority.registration_endpoint.is_some();
+        match self.options.grant {
+            Grant::Browser => has_client && authority.authorization_endpoint.is_some() && authority.takes_s256(),
+            Grant::DeviceCode => has_client && authority.device_endpoint.is_some(),
+            _ => true,
         }
-        Ok(Authority {
-            authorization_endpoint: Some(at_path(server, "/authorize")),
-            registration_endpoint: Some(at_path(server, "/register")),
-            ..Authority::bare(issuer, at_path(server, "/token"))
-        })
-    }
-
-    /// `named_by` is the server that named the issuer, unless the user did.
-    pub(super) async fn authority_at(
-        &self,
-        issuer: &str,
-        named_by: Option<&Url>,
-        patience: Duration,
-    ) -> Result<Authority> {
-        self.find_authority(issuer, named_by, patience).await?.ok_or_else(|| {
-            let issuer = self.host.secrets.excerpt(issuer);
-            let advice = "Try again later, or name another with --authorization-server";
-            failed(format!("{issuer} serves no OAuth or OpenID metadata. {advice}."))
-        })
-    }
-
-    async fn find_authority(
-        &self,
-        issuer: &str,
-        named_by: Option<&Url>,
-        patience: Duration,
-    ) -> Result<Option<Authority>> {
-        let shown = |text: &str| self.host.secrets.excerpt(text);
-        let not_a_url = |what: &str, text: &str| failed(format!("The {what} \"{}\" is not a URL.", shown(text)));
-        let base = Url::parse(issuer).map_err(|_| not_a_url("authorization server", issuer))?;
-        address::require_safe(&base, named_by.unwrap_or(&base), false)?;
-        let path = base.path().trim_end_matches('/');
-        let paths = [
-            format!("/.well-known/oauth-authorization-server{path}"),
-            format!("/.well-known/openid-configuration{path}"),
-            format!("{path}/.well-known/openid-configuration"),
-            // No specification names these two, but servers use them. The issuer is checked all the same.
-            format!("{path}/.well-known/oauth-authorization-server"),
-            "/.well-known/oauth-authorization-server".into(),
-        ];
-        let urls = paths.iter().map(|path| at_path(&base, path)).collect();
-        let Some(metadata) = self.first_document(urls, &["token_endpoint"], patience).await? else { return Ok(None) };
-
-        let stated = metadata.text("issuer").unwrap_or_default();
-        if !same_issuer(&stated, issuer) && !self.options.skip_issuer_validation {
-            return Err(failed(format!(
-                "The metadata of the authorization server \"{}\" names another issuer, \"{}\". If you trust it, use \
-                 --authorization-server with the right one, or --skip-issuer-metadata-validation.",
-                shown(issuer),
-                shown(&stated),
-            )));
-        }
-        // Issuers are quoted in messages as they are.
-        if let Some(odd) = [issuer, &stated].iter().find(|it| it.len() > 2048 || it.contains(char::is_control)) {
-            return Err(not_a_url("issuer", odd));
-        }
-        let endpoint = |name: &str| {
-            let check = |text: String| {
-                let url = Url::parse(&text).map_err(|_| not_a_url(name, &text))?;
-                address::require_safe(&url, &base, false).map(|()| url)
-            };
-            metadata.text(name).map(check).transpose()
-        };
-        Ok(Some(Authority {
-            token_endpoint: endpoint("token_endpoint")?.ok_or_else(|| not_a_url("token_endpoint", ""))?,
-            authorization_endpoint: endpoint("authorization_endpoint")?,
-            registration_endpoint: endpoint("registration_endpoint")?,
-            device_endpoint: endpoint("device_authorization_endpoint")?,
-            revocation_endpoint: endpoint("revocation_endpoint")?,
-            scopes: metadata.list("scopes_supported"),
-            grant_types: metadata.list("grant_types_supported"),
-            pkce_methods: metadata.list("code_challenge_methods_supported"),
-            client_auth_methods: metadata.list("token_endpoint_auth_methods_supported"),
-            accepts_metadata_documents: metadata.flag("client_id_metadata_document_supported"),
-            promises_iss: metadata.flag("authorization_response_iss_parameter_supported"),
-            issuer: if stated.is_empty() { issuer.into() } else { stated },
-            advertised: Some(issuer.into()),
-        }))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn issuers_may_differ_by_the_slash_of_an_empty_path_only() {
-        assert!(same_issuer("https://a.example", "https://a.example/"));
-        assert!(!same_issuer("https://a.example/t", "https://a.example/t/"));
-        assert!(!same_issuer("https://a.example", "https://A.example"));
-    }
 
     #[test]
     fn a_resource_covers_whole_path_segments_on_its_own_origin() {

@@ -2,8 +2,8 @@
 
 use super::{
     Setup,
+    authority::Authority,
     client_auth::{Style, place_of_secret},
-    discovery::Authority,
     failed,
     record::{Record, Terms},
     terms::JWT_BEARER_GRANT,
@@ -28,7 +28,8 @@ impl Setup {
 
     async fn read_assertion(&self) -> Result<String> {
         let source = self.host.ports.assertion.as_ref().ok_or_else(|| failed("This grant needs `oauth.assertion`."))?;
-        let assertion = source.read().await?.trim().to_owned();
+        // A JWT holds no white space, so any is from the editor or terminal that it went through.
+        let assertion = source.read().await?.replace(char::is_whitespace, "");
         self.host.secrets.add(&assertion);
         if assertion.is_empty() { Err(failed("The JWT to present is empty.")) } else { Ok(assertion) }
     }

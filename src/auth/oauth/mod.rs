@@ -1,6 +1,7 @@
 //! An OAuth 2.1 client. This file decides what a request carries.
 
 mod account;
+mod authority;
 mod browser;
 mod client_auth;
 mod device;

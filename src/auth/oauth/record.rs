@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Setup, discovery::Authority};
+use super::{Setup, authority::Authority};
 use crate::{
     auth::lifetime::Lifetime,
     config::ClientInfo,

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Setup,
-    discovery::Authority,
+    authority::Authority,
     failed,
     record::{Registration, Terms},
     terms::DEVICE_GRANT,
@@ -15,17 +15,20 @@ use crate::{
 };
 
 impl Setup {
+    pub(super) fn has_client_at(&self, authority: &Authority) -> bool {
+        let has_document = self.options.client_metadata_url.is_some() && authority.accepts_metadata_documents;
+        self.options.client.is_some() || has_document
+    }
+
     /// Registers a client, unless the options name one or the one in `terms` is known to suffice.
     ///
     /// When in doubt it registers: a server that has forgotten a client, or that limits it to its
     /// first scopes, shows the person an error page and never calls back.
     pub(super) async fn enrol(&self, terms: &mut Terms, redirect_uri: Option<&str>) -> Result<()> {
-        let authority = &terms.authority;
-        let has_document = self.options.client_metadata_url.is_some() && authority.accepts_metadata_documents;
         let suffices = terms.registration.as_ref().is_some_and(|earlier| {
             earlier.redirect_uri.as_deref() == redirect_uri && terms.scopes.iter().all(|it| earlier.scopes.contains(it))
         });
-        if self.options.client.is_some() || has_document {
+        if self.has_client_at(&terms.authority) {
             terms.registration = None;
         } else if !suffices {
             terms.registration = Some(self.register(terms, redirect_uri).await?);

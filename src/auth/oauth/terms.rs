@@ -1,11 +1,6 @@
 //! Settling the terms of a sign-in: which scopes, and as which client.
 
-use super::{
-    Setup,
-    discovery::{Discovered, same_issuer},
-    dpop, failed,
-    record::Terms,
-};
+use super::{Setup, authority::same_issuer, discovery::Discovered, dpop, failed, record::Terms};
 use crate::{config::ClientInfo, error::Result, net::challenge::Challenge, secret::random_token};
 
 pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";

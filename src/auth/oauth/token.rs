@@ -1,5 +1,7 @@
 //! Requests to the token endpoint, and what its replies mean.
 
+use std::time::Duration;
+
 use url::Url;
 
 use super::{
@@ -14,6 +16,7 @@ use crate::{
     error::{Error, Result},
     host::Verb,
     http::Document,
+    limits,
     net::{Headers, address},
 };
 
@@ -53,6 +56,13 @@ impl Terms {
     }
 }
 
+/// How long to wait before asking again, if the request was turned away unread and not for long.
+fn short_pause(reply: &Document) -> Option<Duration> {
+    let seconds = reply.headers.get("retry-after").map_or(Some(1), |text| text.trim().parse().ok())?;
+    Some(Duration::from_secs(seconds))
+        .filter(|pause| matches!(reply.status, 429 | 503) && *pause <= limits::RETRY_AFTER)
+}
+
 impl Setup {
     /// Posts a form to one of the authorization server's endpoints, as our client.
     pub(super) async fn post_as_client(&self, terms: &Terms, endpoint: &Url, form: Form) -> Result<Document> {
@@ -87,7 +97,13 @@ impl Setup {
 
     pub(super) async fn request_tokens(&self, terms: &Terms, mut form: Form) -> Result<Record, Refusal> {
         form.extend(terms.resource_field());
-        let reply = self.post_as_client(terms, &terms.authority.token_endpoint, form).await?;
+        let endpoint = &terms.authority.token_endpoint;
+        let mut reply = self.post_as_client(terms, endpoint, form.clone()).await?;
+        // A moment's overload should not cost a person their sign-in. The device flow sets its own pace.
+        if let Some(pause) = short_pause(&reply).filter(|_| form.iter().all(|(name, _)| *name != "device_code")) {
+            self.host.sleep(pause).await;
+            reply = self.post_as_client(terms, endpoint, form).await?;
+        }
         let access = self.expect(&reply, "access_token")?;
         let is_dpop = reply.text("token_type").is_some_and(|kind| kind.eq_ignore_ascii_case("dpop"));
         let refresh = reply.text("refresh_token");

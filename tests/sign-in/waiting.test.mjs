@@ -1,0 +1,79 @@
+// A person who takes their time. The cases run side by side, since several wait out the 20 s of patience.
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { ModernServer } from '../acceptance/faults/lib/modern-server.mjs';
+import { until } from '../support/basics.mjs';
+import { protect } from './scene.mjs';
+
+const toolsOf = async (client) => (await client.result(client.request('tools/list'))).tools.map(({ name }) => name);
+const announcement = (client) =>
+  until(() => client.inbox.some(({ method }) => method === 'notifications/tools/list_changed'), 'an announcement');
+
+describe('a slow sign-in', { concurrency: true }, () => {
+  test('initialize is answered locally, callers are told, and the real handshake follows', async (t) => {
+    const { server, user } = await protect(t, { away: true });
+    const client = user.bridge();
+    const { protocolVersion, capabilities } = await client.handshake({ protocolVersion: '2025-06-18' });
+    const announcing = { listChanged: true };
+    assert.equal(protocolVersion, '2025-06-18');
+    assert.deepEqual(capabilities, { tools: announcing, prompts: announcing, resources: announcing });
+    assert.deepEqual(await toolsOf(client), []);
+    assert.match((await client.error(client.call())).message, /Sign-in to the server is pending.*open http/);
+    user.browser.attend();
+    await announcement(client);
+    assert.deepEqual(await toolsOf(client), ['echo']);
+    assert.deepEqual(
+      [...server.sessions.values()].map(({ initialized }) => initialized),
+      [true],
+    );
+    assert.deepEqual(server.runs, []);
+  });
+
+  test('the local answer is the one remembered from last time', async (t) => {
+    const { authority, user } = await protect(t, { away: true });
+    const first = user.bridge();
+    const [real] = await Promise.all([first.handshake(), user.tab().then((url) => user.browser.visit(url))]);
+    await until(() => user.sandbox.files().some((file) => file.endsWith('.initialize.json')));
+    await first.quit();
+    authority.grants.revoke();
+    assert.deepEqual(await user.bridge().handshake(), real);
+    user.expectTabs(2, 'while the second sign-in is pending');
+  });
+
+  test('server/discover is answered locally too', async (t) => {
+    const { user } = await protect(t, { away: true, kind: ModernServer });
+    const client = user.bridge({ modern: true });
+    assert.deepEqual((await client.result(client.request('server/discover'))).supportedVersions, ['2026-07-28']);
+    assert.deepEqual(await toolsOf(client), []);
+    user.browser.attend();
+    await until(async () => (await toolsOf(client)).includes('echo'));
+  });
+
+  test('--auth-timeout ends it with an error that names the flag', async (t) => {
+    const { user } = await protect(t, { away: true });
+    assert.match(await user.refusal({ args: ['--auth-timeout', '1'] }), /within 1 s \(--auth-timeout\)/);
+  });
+
+  test('a copy takes over the sign-in of one that was killed', async (t) => {
+    const { server, user } = await protect(t, { away: true });
+    const first = user.bridge();
+    first.send(first.draftInitialize());
+    await user.tab();
+    const second = user.bridge();
+    const handshake = second.handshake();
+    await until(() => server.log.filter(({ method }) => method === 'initialize').length === 2);
+    await first.quit({ crash: true });
+    await user.browser.visit(await user.tab(1));
+    await handshake;
+    await until(async () => (await second.answer(second.call())).result);
+  });
+
+  test('a step-up that is denied fails its own call only', async (t) => {
+    const { authority, user } = await protect(t, { guard: { toolScopes: { write: 'notes:write' } } });
+    const client = await user.join();
+    authority.consents = false;
+    assert.match((await client.error(client.call('write'))).message, /access_denied/);
+    assert.equal(authority.seen('authorize')[1].fields.scope, 'notes:read notes:write');
+    await client.result(client.call());
+  });
+});
