@@ -149,6 +149,10 @@ test('the reference server: every tool has a form, and each kind of result is sh
   await dialog.getByRole('link', { name: `Open ${new URL(site.url).host}` }).click();
   await result.getByText('User completed').waitFor();
 
+  await button('Client configuration').click();
+  await dialog.getByText('"mcp-servers-everything": {').waitFor();
+  await button('Close').click();
+
   await choose('Resources');
   assert.match(await use(), /text\/markdown/);
   await choose('Prompts');

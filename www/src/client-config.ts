@@ -14,5 +14,7 @@ export function clientConfig(name: string, { url, headers, clientId, scope }: Ta
   ];
   const env = Object.fromEntries(secrets.map(({ header, variable }) => [variable, `<the value of ${header}>`]));
   const server = { command: 'mcp-gangway', args, ...(secrets.length > 0 && { env }) };
-  return JSON.stringify({ mcpServers: { [name]: server } }, null, 2);
+  // Clients put the key into the names of tools, which take few characters.
+  const key = name.replaceAll(/[^\w-]+/g, '-');
+  return JSON.stringify({ mcpServers: { [key]: server } }, null, 2);
 }

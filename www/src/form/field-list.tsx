@@ -9,6 +9,12 @@ interface Props {
 }
 
 const HINTS: Partial<Record<Field['kind'], string>> = { lines: 'one per line', json: 'JSON' };
+const FORMATS = new Map<unknown, string>([
+  ['email', 'name@example.com'],
+  ['uri', 'https://example.com/'],
+  ['date', 'YYYY-MM-DD'],
+  ['date-time', 'YYYY-MM-DDThh:mm:ssZ'],
+]);
 
 /** Enter submits, as in a one-line field. Shift+Enter breaks the line. */
 function submitOnEnter(event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }): void {
@@ -46,7 +52,14 @@ function Control({ field: { kind, schema, choices, isRequired }, draft, change, 
         </select>
       );
     case 'text':
-      return <textarea {...common} rows={1} placeholder={asText(schema.format)} onKeyDown={submitOnEnter} />;
+      return (
+        <textarea
+          {...common}
+          rows={1}
+          placeholder={FORMATS.get(schema.format) ?? asText(schema.format)}
+          onKeyDown={submitOnEnter}
+        />
+      );
     default:
       return <textarea {...common} rows={2} class={`tall ${kind === 'json' ? 'code' : ''}`} spellcheck={false} />;
   }

@@ -39,7 +39,7 @@ export function Block({ block }: { block: ContentBlock }) {
     case 'resource_link':
       return (
         <p>
-          Resource {block.title ?? block.name}: <code>{block.uri}</code>
+          {block.title ?? block.name}: <code>{block.uri}</code>
         </p>
       );
   }
