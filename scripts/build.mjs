@@ -1,6 +1,7 @@
 // Builds pkg/: compiles the core to wasm, and bundles each host with it.
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { mendGlobalInstall } from './global-install.mjs';
 import { writeNotices } from './notices.mjs';
 import { at, capture, install, run } from './tools.mjs';
 import { sharedUndici, undiciBundle } from './undici.mjs';
@@ -92,3 +93,4 @@ mkdirSync(at('pkg'));
 cpSync(module, at('pkg', 'gangway.wasm'));
 writeNotices(await bundle(), TARGET);
 emitTypes();
+mendGlobalInstall();

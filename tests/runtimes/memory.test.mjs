@@ -2,7 +2,6 @@ import { build } from 'esbuild';
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { ModernServer } from '../acceptance/faults/lib/modern-server.mjs';
 import { at, finish, tool } from '../support/basics.mjs';
 import { projectWithPackage } from '../support/tarball.mjs';
 import { KINDS } from './servers.mjs';
@@ -11,7 +10,7 @@ import { KINDS } from './servers.mjs';
 const HEAP_SLACK = 900_000;
 
 test('after 10,000 bridges, memory is where it was after 1,000', async (t) => {
-  const servers = await Promise.all([KINDS.scripted(), new ModernServer().start()]);
+  const servers = await Promise.all([KINDS.scripted(), KINDS.modern()]);
   t.after(() => servers.forEach((server) => server.destroy()));
   const outfile = join(projectWithPackage(t), 'churn.js');
   const entryPoints = [at('tests', 'runtimes', 'launchers', 'churn.mjs')];

@@ -7,6 +7,7 @@ import { z } from 'zod';
 import { Authority } from '../acceptance/faults/lib/authority.mjs';
 import { Guard } from '../acceptance/faults/lib/guard.mjs';
 import { Loopback } from '../acceptance/faults/lib/loopback.mjs';
+import { ModernServer } from '../acceptance/faults/lib/modern-server.mjs';
 import { Server } from '../acceptance/faults/lib/server.mjs';
 
 const text = (value) => ({ content: [{ type: 'text', text: value }] });
@@ -85,6 +86,7 @@ class Official extends Loopback {
 export const KINDS = {
   scripted: () => scripted().start(),
   official: () => withCors(new Official()).start(),
+  modern: () => withCors(new ModernServer()).start(),
   withoutCors: () => new Server().start(),
   hidingSession: () => scripted({ exposed: 'WWW-Authenticate' }).start(),
   token: ({ token }) => guarded((shown) => shown === token).start(),

@@ -1,5 +1,5 @@
 import { createBridge, GangwayError } from 'mcp-gangway';
-import { handshakeError, ok, openSession, rejection, request, same, textOf } from './tools.mjs';
+import { call, handshakeError, ok, openSession, rejection, request, same, textOf } from './tools.mjs';
 
 const WRONG = [
   ['url', { url: undefined }],
@@ -91,6 +91,25 @@ export default {
       (await stage.seen(url)).exchanges.filter(({ tool }) => tool),
       [],
     );
+  },
+
+  async 'a handshake client reaches a stateless server, unless `protocol` forbids it'({ stage }) {
+    const url = await stage.open('modern');
+    const client = await openSession({ url, protocol: 'auto' });
+    ok((await client.call('echo')).result, 'The call failed');
+    await client.close();
+    same((await stage.running(url, 'echo')).headers['mcp-protocol-version'], '2026-07-28');
+    same((await handshakeError({ url, protocol: 'legacy' }))?.code, -32022);
+  },
+
+  async 'the limits on calls and on time hold'({ stage }) {
+    const url = await stage.open();
+    const client = await openSession({ url, maxCalls: 1 });
+    await client.send(call('first', 'hang'));
+    same((await client.call('echo')).error.data.code, 'too_many_calls');
+    await client.reader.cancel();
+    const silence = () => new Promise(() => {});
+    same((await handshakeError({ url, fetch: silence, headersTimeoutMs: 50 })).data.code, 'timeout');
   },
 
   async 'a refused connection has a stable code'({ stage, host }) {
