@@ -1,0 +1,1 @@
+export default { fetch: (request, env) => fetch(env.UPSTREAM_URL, request) };
