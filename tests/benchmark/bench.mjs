@@ -18,7 +18,8 @@ export async function overStdio(t, command, url, { isModern } = {}) {
   const client = new Client(command, url);
   t.after(() => client.close());
   if (!isModern) await client.initialize();
-  const request = async (method, params) => (await client.request(method, isModern ? { ...params, _meta: META } : params)).result;
+  const request = async (method, params) =>
+    (await client.request(method, isModern ? { ...params, _meta: META } : params)).result;
   return Object.assign(request, { client });
 }
 

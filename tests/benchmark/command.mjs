@@ -53,26 +53,43 @@ export async function starting(t) {
   const [open, guarded] = [`${origin}/handshake`, `${origin}/signed-in`];
   const stored = await signedIn(t, guarded);
   const plain = ['env', ...OURS];
-  const signIn = await timeStarts({ without: () => firstAnswer(plain, open), with: () => firstAnswer(stored, guarded) });
+  const signIn = await timeStarts({
+    without: () => firstAnswer(plain, open),
+    with: () => firstAnswer(stored, guarded),
+  });
 
   const slowServer = ['LISTEN_AFTER_MS=500', process.execPath, SERVER];
   const boot = await timeStarts({
     async without() {
       const port = await freePort();
       const { child, ended } = start(t, 'env', [...slowServer, port]);
-      const init = { method: 'POST', body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'initialize', params: OPENING }) };
+      const init = {
+        method: 'POST',
+        body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'initialize', params: OPENING }),
+      };
       while (!(await fetch(`http://127.0.0.1:${port}/handshake`, init).catch(() => false))) await sleep(2);
       return () => (child.kill(), ended);
     },
     async with() {
-      const { child, ended } = start(t, process.execPath, [CLI, 'run', '--path=/handshake', '--', 'env', ...slowServer, '{port}']);
+      const { child, ended } = start(t, process.execPath, [
+        CLI,
+        'run',
+        '--path=/handshake',
+        '--',
+        'env',
+        ...slowServer,
+        '{port}',
+      ]);
       child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'initialize', params: OPENING })}\n`);
       const [line] = await once(child.stdout, 'data');
       assert.ok(JSON.parse(line).result);
       return () => (child.stdin.end(), ended);
     },
   });
-  printTable('start to first answer', { 'a stored sign-in': signIn, '`run`, on a server that listens after 500 ms': boot });
+  printTable('start to first answer', {
+    'a stored sign-in': signIn,
+    '`run`, on a server that listens after 500 ms': boot,
+  });
 }
 
 export async function translation(t) {
@@ -106,7 +123,8 @@ export async function paths(t) {
   const rows = await timeAll(plain, [SHAPES.escapes(), SHAPES.trickle(), SHAPES.tools(), SHAPES.flood()]);
   const routes = { TLS: await both(`${secure}/handshake`, trusting), 'HTTP+SSE': await both(`${origin}/sse`) };
   for (const [route, contenders] of Object.entries(routes)) {
-    for (const shape of [SHAPES.small(), SHAPES.image()]) rows[`${shape.name} on ${route}`] = await time(contenders, shape);
+    for (const shape of [SHAPES.small(), SHAPES.image()])
+      rows[`${shape.name} on ${route}`] = await time(contenders, shape);
   }
   printTable('other paths', rows);
 

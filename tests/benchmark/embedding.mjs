@@ -46,7 +46,8 @@ export async function runtimes(t) {
   for (const [runtime, measure] of Object.entries(RUNTIMES)) {
     if (process.env.GANGWAY_RUNTIME && process.env.GANGWAY_RUNTIME !== runtime.toLowerCase()) continue;
     for (const [face, shapes] of Object.entries(await measure(t, project, url))) {
-      for (const [shape, { bare, ours }] of Object.entries(shapes)) (rows[shape] ??= {})[`${runtime}, ${face}`] = { 'bare `fetch` relay': bare, 'mcp-gangway': ours };
+      for (const [shape, { bare, ours }] of Object.entries(shapes))
+        (rows[shape] ??= {})[`${runtime}, ${face}`] = { 'bare `fetch` relay': bare, 'mcp-gangway': ours };
     }
   }
   for (const [shape, table] of Object.entries(rows)) printTable(shape, table);
@@ -64,5 +65,8 @@ export async function sdk(t) {
     'our transport': await over(createTransport({ url })),
     "the SDK's own": await over(new StreamableHTTPClientTransport(url)),
   };
-  printTable("the SDK's `Client` on Node", await timeAll(contenders, [SHAPES.small(), SHAPES.image(), SHAPES.escapes()]));
+  printTable(
+    "the SDK's `Client` on Node",
+    await timeAll(contenders, [SHAPES.small(), SHAPES.image(), SHAPES.escapes()]),
+  );
 }

@@ -26,7 +26,9 @@ function resultOf({ method, params }, isModern) {
   if (method === 'tools/list') {
     // A cursor asks for a page of that many more tools.
     const more = Array.from({ length: Number(params?.cursor ?? 0) }, (_, index) => `get_${index}`);
-    return once(`${isModern} ${more.length}`, () => json({ tools: ['echo', 'image', 'trickle', ...more].map(tool), ...cached }));
+    return once(`${isModern} ${more.length}`, () =>
+      json({ tools: ['echo', 'image', 'trickle', ...more].map(tool), ...cached }),
+    );
   }
   if (method !== 'tools/call') return json({});
   const { text, size } = params.arguments;
@@ -48,7 +50,9 @@ async function answer(message, path, response) {
   if (message.params?.name !== 'trickle') {
     const body = Buffer.concat(parts.map((part) => Buffer.from(part)));
     const session = message.method === 'initialize' && { 'mcp-session-id': 'benchmark' };
-    return response.writeHead(200, { 'content-type': 'application/json', 'content-length': body.length, ...session }).end(body);
+    return response
+      .writeHead(200, { 'content-type': 'application/json', 'content-length': body.length, ...session })
+      .end(body);
   }
   response.writeHead(200, EVENTS);
   for (const piece of `data: ${parts.join('')}\n\n`.match(/.{1,7}/gs)) await nextTurn(response.write(piece));
@@ -61,13 +65,21 @@ function authorize({ pathname, searchParams: query }, request, response) {
     '/.well-known/oauth-protected-resource': { resource: `${origin()}/signed-in`, authorization_servers: [origin()] },
     '/.well-known/oauth-authorization-server': {
       issuer: origin(),
-      ...Object.fromEntries(['authorization', 'token', 'registration'].map((it) => [`${it}_endpoint`, `${origin()}/${it}`])),
+      ...Object.fromEntries(
+        ['authorization', 'token', 'registration'].map((it) => [`${it}_endpoint`, `${origin()}/${it}`]),
+      ),
     },
     '/registration': { client_id: 'benchmark' },
-    '/token': { access_token: 'benchmark-token', token_type: request.headers.dpop ? 'DPoP' : 'Bearer', expires_in: 3600 },
+    '/token': {
+      access_token: 'benchmark-token',
+      token_type: request.headers.dpop ? 'DPoP' : 'Bearer',
+      expires_in: 3600,
+    },
   };
   if (pathname === '/authorization')
-    return response.writeHead(302, { location: `${query.get('redirect_uri')}?code=c&state=${query.get('state')}` }).end();
+    return response
+      .writeHead(302, { location: `${query.get('redirect_uri')}?code=c&state=${query.get('state')}` })
+      .end();
   response.writeHead(documents[pathname] ? 200 : 404, { 'content-type': 'application/json' });
   response.end(JSON.stringify(documents[pathname]));
 }
@@ -75,7 +87,8 @@ function authorize({ pathname, searchParams: query }, request, response) {
 function handle(request, response, body) {
   const { method, url: path, headers } = request;
   if (headers.origin) {
-    for (const name of ['allow-origin', 'allow-headers', 'allow-methods', 'expose-headers']) response.setHeader(`access-control-${name}`, '*');
+    for (const name of ['allow-origin', 'allow-headers', 'allow-methods', 'expose-headers'])
+      response.setHeader(`access-control-${name}`, '*');
     if (method === 'OPTIONS') return response.writeHead(204, { 'access-control-max-age': 600 }).end();
   }
   if (!/^\/(handshake|modern|sse|signed-in)/.test(path)) return authorize(new URL(path, origin()), request, response);

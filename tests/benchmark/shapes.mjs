@@ -9,7 +9,11 @@ export const META = {
   'io.modelcontextprotocol/clientInfo': { name: 'benchmark', version: '1.0.0' },
   'io.modelcontextprotocol/clientCapabilities': {},
 };
-export const OPENING = { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'benchmark', version: '1.0.0' } };
+export const OPENING = {
+  protocolVersion: '2025-11-25',
+  capabilities: {},
+  clientInfo: { name: 'benchmark', version: '1.0.0' },
+};
 
 function expect(actual, expected) {
   if (actual !== expected) throw new Error(`A wrong answer: ${String(actual).slice(0, 100)}`);
@@ -23,15 +27,23 @@ const picture = (name, size) => async (request) => expect((await call(request, n
 export const SHAPES = {
   // Clocks in browsers and Workers are coarse, so small calls are timed fifty at a time.
   small: () => ({ name: 'small call', calls: 50, warmUp: 30, rounds: 41, run: (request) => echo(request, 'hello') }),
-  image: (scale = 1) => ({ name: `${+(8 * scale).toFixed(1)} MiB image`, run: picture('image', 8 * Math.round(MIB * scale)) }),
+  image: (scale = 1) => ({
+    name: `${+(8 * scale).toFixed(1)} MiB image`,
+    run: picture('image', 8 * Math.round(MIB * scale)),
+  }),
   escapes(scale = 1) {
     const text = '"\\\n\t\u0001é'.repeat(Math.round((4 * MIB * scale) / 16));
     return { name: `${+(4 * scale).toFixed(1)} MiB of escapes, both ways`, run: (request) => echo(request, text) };
   },
-  trickle: (scale = 1) => ({ name: `${40 * scale} KiB event, 7 bytes at a time`, rounds: 5, run: picture('trickle', 40960 * scale) }),
+  trickle: (scale = 1) => ({
+    name: `${40 * scale} KiB event, 7 bytes at a time`,
+    rounds: 5,
+    run: picture('trickle', 40960 * scale),
+  }),
   tools: (scale = 1) => ({
     name: `list of ${5000 * scale} tools`,
-    run: async (request) => expect((await request('tools/list', { cursor: `${5000 * scale}` })).tools.length, 5000 * scale + 3),
+    run: async (request) =>
+      expect((await request('tools/list', { cursor: `${5000 * scale}` })).tools.length, 5000 * scale + 3),
   }),
   flood: (scale = 1) => ({
     name: `${4000 * scale} calls at once`,

@@ -27,7 +27,11 @@ async function post(port, method, params, headers) {
 }
 
 const stateless = (port) => async (method, params) => {
-  const headers = { 'mcp-protocol-version': '2026-07-28', 'mcp-method': method, ...(params.name && { 'mcp-name': params.name }) };
+  const headers = {
+    'mcp-protocol-version': '2026-07-28',
+    'mcp-method': method,
+    ...(params.name && { 'mcp-name': params.name }),
+  };
   return (await post(port, method, { ...params, _meta: META }, headers)).result;
 };
 
@@ -54,6 +58,13 @@ export async function worker(t) {
     'in a session': await inSession(ours),
     'SDK proxy': stateless(sdk),
   };
-  const shapes = [SHAPES.small(), SHAPES.image(0.5), SHAPES.escapes(0.5), SHAPES.trickle(), SHAPES.tools(), SHAPES.flood(0.25)];
+  const shapes = [
+    SHAPES.small(),
+    SHAPES.image(0.5),
+    SHAPES.escapes(0.5),
+    SHAPES.trickle(),
+    SHAPES.tools(),
+    SHAPES.flood(0.25),
+  ];
   printTable('Worker', await timeAll(contenders, shapes));
 }
