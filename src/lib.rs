@@ -6,6 +6,7 @@ pub mod error;
 pub mod keys;
 pub mod limits;
 pub mod secret;
+pub mod signatures;
 
 pub mod jsonrpc;
 pub mod net;

@@ -61,7 +61,7 @@ impl Calls {
     pub fn take_all(&self, is_chosen: impl Fn(&Call) -> bool) -> Vec<Call> {
         let mut taken: Vec<_> =
             self.open.borrow_mut().extract_if(.., |_, call| is_chosen(call)).map(|(_, call)| call).collect();
-        taken.sort_by_key(|call| call.serial);
+        taken.sort_unstable_by_key(|call| call.serial);
         taken
     }
 }

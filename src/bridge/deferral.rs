@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use serde_json::{Map, json};
+use serde_json::json;
 
 use crate::{
     auth::oauth::OAuth,
@@ -179,7 +179,7 @@ impl Deferral {
         let (wanted, tag) =
             (request.object("notifications"), Object::default().with(meta::SUBSCRIPTION, request.id_json()).json());
         let catalogs = CATALOGS.iter().filter(|catalog| wanted.is_true(catalog.filter));
-        let filter: Map<_, _> = catalogs.clone().map(|catalog| (catalog.filter.to_owned(), json!(true))).collect();
+        let filter = protocol::listen_filter(catalogs.clone());
         let params = Object::default().with("_meta", tag);
         let acknowledged = params.clone().with("notifications", json!(filter).to_string());
         sink.send(Message::notification(method::ACKNOWLEDGED, Some(&acknowledged.json())));

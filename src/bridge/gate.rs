@@ -2,7 +2,6 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeSet,
     rc::Rc,
 };
 
@@ -15,7 +14,7 @@ use crate::{
 pub struct Gate {
     arrivals: Cell<u64>,
     /// The handshake messages that are unfinished, by their place in the input.
-    holders: RefCell<BTreeSet<u64>>,
+    holders: RefCell<Vec<u64>>,
     opened: Notifier,
 }
 
@@ -25,10 +24,10 @@ impl Gate {
     pub fn enter(self: &Rc<Self>, name: &str) -> impl Future<Output = impl Sized + use<>> + use<> {
         let (gate, place) = (self.clone(), self.arrivals.replace(self.arrivals.get() + 1));
         let hold = [method::INITIALIZE, method::INITIALIZED].contains(&name).then(|| {
-            self.holders.borrow_mut().insert(place);
+            self.holders.borrow_mut().push(place);
             let gate = self.clone();
             Finally::new(move || {
-                gate.holders.borrow_mut().remove(&place);
+                gate.holders.borrow_mut().retain(|held| *held != place);
                 gate.opened.notify();
             })
         });

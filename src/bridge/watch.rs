@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, OnceCell, RefCell},
-    collections::BTreeSet,
+    collections::HashSet,
     rc::{Rc, Weak},
     task::{Context, Poll},
 };
@@ -19,9 +19,9 @@ use crate::{
 #[derive(Default)]
 pub struct Watch {
     pub upstream: OnceCell<Weak<Upstream>>,
-    questions: RefCell<BTreeSet<Id>>,
+    questions: RefCell<HashSet<Id>>,
     /// The questions that were open when their session was lost.
-    void: RefCell<BTreeSet<Id>>,
+    void: RefCell<HashSet<Id>>,
     is_client_gone: Cell<bool>,
 }
 

@@ -1,6 +1,6 @@
 //! Who gets in, and as whom.
 
-use std::{collections::BTreeSet, rc::Rc, time::Duration};
+use std::{collections::BTreeSet, rc::Rc, slice, time::Duration};
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
@@ -103,12 +103,11 @@ pub async fn authenticate(scene: &Scene, request: &Request) -> Result<Rc<Identit
 fn identity_of(claims: &Value, origin: String) -> Option<Identity> {
     let subject = claims.get("sub")?.as_str().filter(|subject| !subject.is_empty())?.to_owned();
     // Entra and Okta call it `scp`, and the latter makes it a list.
-    let scopes: BTreeSet<String> = match claims.get("scope").or(claims.get("scp")) {
-        Some(Value::Array(items)) => {
-            items.iter().filter_map(Value::as_str).flat_map(str::split_whitespace).map(String::from).collect()
-        }
-        other => other.and_then(Value::as_str).unwrap_or_default().split_whitespace().map(String::from).collect(),
-    };
+    let mut scopes = BTreeSet::new();
+    if let Some(claim) = claims.get("scope").or(claims.get("scp")) {
+        let items = claim.as_array().map_or(slice::from_ref(claim), Vec::as_slice);
+        scopes.extend(items.iter().filter_map(Value::as_str).flat_map(str::split_whitespace).map(String::from));
+    }
     let expires_ms = claims.get("exp").and_then(Value::as_f64).map(|seconds| (seconds * 1000.0) as u64);
     Some(Identity { subject: Some(subject), scopes: scopes.into_iter().collect(), expires_ms, origin })
 }

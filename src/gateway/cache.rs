@@ -1,8 +1,8 @@
-use std::{cell::RefCell, collections::BTreeMap};
+use std::{cell::RefCell, collections::HashMap};
 
 /// Values that expire, of which a bounded number is kept.
 pub struct Cache<T> {
-    entries: RefCell<BTreeMap<String, (T, u64)>>,
+    entries: RefCell<HashMap<String, (T, u64)>>,
     capacity: usize,
 }
 

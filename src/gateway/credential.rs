@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, future::ready, rc::Rc};
 
-use serde_json::{Map, json};
+use serde_json::json;
 
 use super::{
     Gateway, Identity, Scene,
@@ -16,6 +16,7 @@ use crate::{
     error::{Code, Result},
     host::{Pending, Response, Source, Verb},
     issuer::Issuer,
+    jsonrpc::members,
     net::{Headers, address},
 };
 
@@ -60,9 +61,9 @@ impl Gateway {
             ("sub", json!(identity.subject.as_deref().or(mint.subject.as_deref()).unwrap_or(DEFAULT_SUBJECT))),
             ("scope", json!((!scopes.is_empty()).then(|| scopes.join(" ")))),
         ];
-        let claims: Map<_, _> = claims.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         let (issuer, seconds) = (self.issuer(mint)?, u64::from(mint.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS)));
-        let header = format!("Authorization: Bearer {}", issuer.sign(&issuer.claims(claims, seconds, now_ms)?)?);
+        let header =
+            format!("Authorization: Bearer {}", issuer.sign(&issuer.claims(members(claims), seconds, now_ms)?)?);
         Ok(self.tokens.headers.insert(&key, header, now_ms + seconds * 1000 / 2))
     }
 }

@@ -12,6 +12,7 @@ use crate::{
     host::Level,
     http::Documents,
     net::address,
+    signatures,
 };
 
 const KEYS_MS: u64 = 10 * 60_000;
@@ -72,8 +73,8 @@ pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<
     (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
     let mut reason = "The token is not signed by a key of the issuer.";
     for key in keys.matching(&header.kid) {
-        reason = match jsonwebtoken::decode::<Value>(token, &key, &validation).map_err(|error| error.into_kind()) {
-            Ok(verified) => return Ok(Ok(verified.claims)),
+        reason = match signatures::verify(token, &key, &validation).map_err(|error| error.into_kind()) {
+            Ok(claims) => return Ok(Ok(claims)),
             Err(ErrorKind::ExpiredSignature | ErrorKind::ImmatureSignature) => {
                 "The token has expired or is not valid yet."
             }

@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeMap,
+    collections::HashMap,
     rc::Rc,
 };
 
@@ -16,7 +16,7 @@ const LEASE_MS: u64 = 60_000;
 #[derive(Default)]
 pub struct Load {
     /// The bytes of each request, and when its lease ends.
-    leases: RefCell<BTreeMap<u64, (usize, u64)>>,
+    leases: RefCell<HashMap<u64, (usize, u64)>>,
     bytes: Cell<usize>,
     last_id: Cell<u64>,
 }

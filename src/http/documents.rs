@@ -10,6 +10,7 @@ use crate::{
     config::Config,
     error::{Code, Error, Result},
     host::{Host, Request, Verb},
+    jsonrpc::members,
     limits,
     net::{Headers, address},
 };
@@ -81,7 +82,7 @@ fn fields_of(body: &[u8]) -> Map<String, Value> {
     let body = body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(body).trim_ascii();
     let is_form = body.contains(&b'=') && !body.iter().any(|byte| matches!(byte, b'<' | b'{' | b'\n'));
     serde_json::from_slice(body).unwrap_or_else(|_| {
-        form_urlencoded::parse(body).filter(|_| is_form).map(|(name, value)| (name.into(), value.into())).collect()
+        members(form_urlencoded::parse(body).filter(|_| is_form).map(|(name, value)| (name, value.into())))
     })
 }
 

@@ -1,16 +1,17 @@
 //! A token issuer that lives in memory: its keys, its metadata and the tokens it signs.
 
-use jsonwebtoken::{
-    Algorithm, EncodingKey, Header,
-    jwk::{Jwk, PublicKeyUse, ThumbprintHash},
-};
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use rsa::traits::PublicKeyParts;
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::{
     config::invalid,
     error::{Code, Result},
+    jsonrpc::members,
     keys,
-    secret::random_token,
+    secret::{base64url, random_token},
+    signatures,
 };
 
 pub const JWKS_PATH: &str = "/.well-known/jwks.json";
@@ -21,7 +22,7 @@ pub struct Issuer {
     url: String,
     signing_key: EncodingKey,
     /// The signing key's public half first, then those that only verify older tokens.
-    public_keys: Vec<Jwk>,
+    public_keys: Vec<Value>,
 }
 
 impl Issuer {
@@ -29,10 +30,7 @@ impl Issuer {
     pub fn new(url: &str, pems: &[String]) -> Result<Self> {
         let load = |pem: &String| {
             let key = keys::from_pem(pem).map_err(|reason| invalid("keys", reason))?;
-            let unfit = |_| invalid("keys", "each must be an RSA key");
-            let mut public = Jwk::from_encoding_key(&key, Algorithm::RS256).map_err(unfit)?;
-            public.common.key_id = Some(public.thumbprint(ThumbprintHash::SHA256).map_err(unfit)?);
-            public.common.public_key_use = Some(PublicKeyUse::Signature);
+            let public = public_jwk(&key).ok_or_else(|| invalid("keys", "each must be an RSA key"))?;
             Ok((key, public))
         };
         let (private_keys, public_keys): (Vec<_>, Vec<_>) = pems.iter().map(load).collect::<Result<_>>()?;
@@ -45,7 +43,7 @@ impl Issuer {
     }
 
     pub fn key_id(&self) -> Option<String> {
-        self.public_keys.first()?.common.key_id.clone()
+        self.public_keys.first()?.get("kid")?.as_str().map(String::from)
     }
 
     pub fn jwks(&self) -> Value {
@@ -87,7 +85,7 @@ impl Issuer {
             ("iat", json!(now)),
             ("exp", json!(now.saturating_add(lifetime_seconds))),
         ];
-        let mut claims: Map<_, _> = standard.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let mut claims = members(standard);
         claims.extend(extra);
         claims.retain(|_, value| !value.is_null());
         match claims.get("exp").and_then(Value::as_u64) {
@@ -103,7 +101,15 @@ impl Issuer {
     pub fn sign_as(&self, key_id: Option<String>, claims: &Map<String, Value>) -> Result<String> {
         let mut header = Header::new(Algorithm::RS256);
         header.kid = key_id;
-        jsonwebtoken::encode(&header, claims, &self.signing_key)
+        signatures::sign(&header, claims, &self.signing_key)
             .map_err(|cause| Code::CredentialFailed.error(format!("The token could not be signed: {cause}")))
     }
+}
+
+/// Its `kid` is its RFC 7638 thumbprint.
+fn public_jwk(key: &EncodingKey) -> Option<Value> {
+    let key = signatures::rsa_key(key)?;
+    let (n, e) = (base64url(key.n_bytes()), base64url(key.e_bytes()));
+    let kid = base64url(Sha256::digest(json!({ "e": e, "kty": "RSA", "n": n }).to_string()));
+    Some(json!({ "kty": "RSA", "use": "sig", "alg": "RS256", "kid": kid, "n": n, "e": e }))
 }

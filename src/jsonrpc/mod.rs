@@ -10,5 +10,5 @@ mod oversize;
 pub use id::Id;
 pub use lines::Lines;
 pub use message::{Invalid, Kind, Message, Parsed};
-pub use object::{Object, elements, quote, unquote};
+pub use object::{Object, elements, members, quote, unquote};
 pub use oversize::{Bounded, Frame, Stub, append};

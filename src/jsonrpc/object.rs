@@ -3,10 +3,17 @@
 use std::{borrow::Cow, cmp::Ordering, fmt};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use serde_json::{Map, Value, value::RawValue};
 
 pub fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    Value::from(text).to_string()
+}
+
+/// Unlike `collect`, this does not put a copy of the sort algorithm into the module for each caller.
+pub fn members<K: Into<String>>(pairs: impl IntoIterator<Item = (K, Value)>) -> Map<String, Value> {
+    let mut map = Map::new();
+    map.extend(pairs.into_iter().map(|(key, value)| (key.into(), value)));
+    map
 }
 
 fn has_escape(json: &str) -> bool {

@@ -39,12 +39,14 @@ impl Headers {
             });
         }
         let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-        lines
-            .map(|(line, number)| match line.split_once(':') {
-                Some((name, value)) if Self::is_name(name.trim()) => Ok((name.trim().into(), value.trim().into())),
-                _ => Err(invalid(format!("Line {number} is not of the form \"Name: value\""))),
-            })
-            .collect()
+        let mut fields = BTreeMap::new();
+        for (line, number) in lines {
+            let field = line.split_once(':').filter(|(name, _)| Self::is_name(name.trim()));
+            let (name, value) =
+                field.ok_or_else(|| invalid(format!("Line {number} is not of the form \"Name: value\"")))?;
+            fields.insert(name.trim().into(), value.trim().into());
+        }
+        Ok(fields)
     }
 
     pub fn is_name(name: &str) -> bool {

@@ -5,7 +5,9 @@ pub mod param_headers;
 
 use std::borrow::Cow;
 
-use crate::jsonrpc::{Kind, Message, Object, elements, quote, unquote};
+use serde_json::{Map, Value};
+
+use crate::jsonrpc::{Kind, Message, Object, elements, members, quote, unquote};
 
 /// The first revision without a handshake, and the only such revision that we translate.
 pub const MODERN: &str = "2026-07-28";
@@ -176,4 +178,9 @@ pub fn unsupported_version(id: &str, requested: &str) -> Message {
     let data = serde_json::json!({ "supported": [MODERN], "requested": requested });
     let error = serde_json::json!({ "code": code::UNSUPPORTED_VERSION, "message": "Unsupported protocol version", "data": data });
     Message::error(id, &error.to_string())
+}
+
+/// The `notifications` of a `subscriptions/listen` that hears of changes to these lists.
+pub fn listen_filter<'a>(catalogs: impl Iterator<Item = &'a Catalog>) -> Map<String, Value> {
+    members(catalogs.map(|catalog| (catalog.filter, Value::Bool(true))))
 }

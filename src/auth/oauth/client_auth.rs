@@ -2,16 +2,18 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use serde_json::json;
+use serde_json::{Map, json};
 use url::form_urlencoded;
 
 use super::{Setup, authority::Authority, failed, record::Terms};
 use crate::{
     config::{ClientInfo, invalid},
     error::Result,
+    jsonrpc::members,
     keys,
     net::{Headers, address},
     secret::random_token,
+    signatures,
 };
 
 pub type Form = Vec<(&'static str, String)>;
@@ -42,7 +44,7 @@ impl ClientKey {
     pub fn new(pem: &str, algorithm: Option<Algorithm>) -> Result<Self> {
         let key = keys::from_pem(pem).map_err(|reason| invalid("oauth.privateKey", reason))?;
         let usual = vec![Algorithm::RS256, Algorithm::ES256, Algorithm::ES384, Algorithm::EdDSA];
-        let works = |algorithm: &Algorithm| jsonwebtoken::encode(&Header::new(*algorithm), &json!({}), &key).is_ok();
+        let works = |algorithm: &Algorithm| signatures::sign(&Header::new(*algorithm), &Map::new(), &key).is_ok();
         let algorithm = algorithm.map_or(usual, |chosen| vec![chosen]).into_iter().find(works);
         let unfit = || invalid("oauth.privateKey", "it is not a private key that fits `oauth.signingAlgorithm`");
         Ok(Self { algorithm: algorithm.ok_or_else(unfit)?, key })
@@ -50,10 +52,15 @@ impl ClientKey {
 
     fn assertion(&self, client_id: &str, audience: &str, now_ms: u64) -> Result<String> {
         let now = now_ms / 1000;
-        let claims = json!({
-            "iss": client_id, "sub": client_id, "aud": audience, "jti": random_token()?, "iat": now, "exp": now + 300,
-        });
-        jsonwebtoken::encode(&Header::new(self.algorithm), &claims, &self.key)
+        let claims = members([
+            ("iss", json!(client_id)),
+            ("sub", json!(client_id)),
+            ("aud", json!(audience)),
+            ("jti", json!(random_token()?)),
+            ("iat", json!(now)),
+            ("exp", json!(now + 300)),
+        ]);
+        signatures::sign(&Header::new(self.algorithm), &claims, &self.key)
             .map_err(|cause| failed(format!("The client assertion could not be signed: {cause}")))
     }
 }

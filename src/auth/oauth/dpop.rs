@@ -11,6 +11,7 @@ use url::{Origin, Url};
 use crate::{
     error::{Code, Result},
     host::Verb,
+    jsonrpc::members,
     net::{Headers, address},
     secret::{base64url, random_bytes, random_token},
 };
@@ -71,7 +72,7 @@ impl Prover {
             ("ath", token.map(|token| json!(base64url(Sha256::digest(token))))),
             ("nonce", self.nonces.borrow().get(&audience).map(|nonce| json!(nonce))),
         ];
-        let claims: serde_json::Value = claims.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let claims = json!(members(claims.into_iter().filter_map(|(name, value)| Some((name, value?)))));
         let signed = format!("{}.{}", loaded.header, base64url(claims.to_string()));
         let signature: Signature = loaded.key.sign(signed.as_bytes());
         Ok(format!("{signed}.{}", base64url(signature.to_bytes())))

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     config::{ClientInfo, Grant},
     error::Result,
+    jsonrpc::members,
 };
 
 impl Setup {
@@ -79,7 +80,7 @@ impl Setup {
             ("response_types", if is_device { json!([]) } else { json!(["code"]) }),
             ("token_endpoint_auth_method", json!(registration_auth_method(&terms.authority))),
         ];
-        let mut request: Map<_, _> = ours.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let mut request = members(ours);
         request.extend(self.options.client_metadata.clone());
         if is_modest {
             request.remove("scope");

@@ -8,14 +8,14 @@ use std::{
     task::{Context, Poll},
 };
 
-use serde_json::{Map, json};
+use serde_json::json;
 
 use super::ToHandshake;
 use crate::{
     error::Result,
     host::{Finally, Notifier},
     jsonrpc::{Message, Object, elements, unquote},
-    protocol::{CATALOGS, meta, method},
+    protocol::{self, CATALOGS, meta, method},
     transport::Sink,
 };
 
@@ -105,7 +105,7 @@ impl ToHandshake {
         }
         let agreed =
             CATALOGS.iter().filter(|it| wanted.is_true(it.filter) && offered.object(it.name).is_true("listChanged"));
-        let mut filter: Map<_, _> = agreed.clone().map(|catalog| (catalog.filter.to_owned(), json!(true))).collect();
+        let mut filter = protocol::listen_filter(agreed.clone());
         if uris.is_some() {
             filter.insert("resourceSubscriptions".into(), json!(*listener.uris.borrow()));
         }

@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use serde_json::{Map, json};
+use serde_json::json;
 
 use super::SavedTranslation;
 use crate::{
@@ -45,7 +45,7 @@ impl Listening {
     pub fn follow(&self, state: &SavedTranslation) {
         let capabilities = Object::or_empty(Some(&state.server_capabilities));
         let announced = CATALOGS.iter().filter(|catalog| capabilities.object(catalog.name).is_true("listChanged"));
-        let mut filter: Map<_, _> = announced.map(|catalog| (catalog.filter.to_owned(), json!(true))).collect();
+        let mut filter = protocol::listen_filter(announced);
         if !state.wishes.subscriptions.is_empty() {
             filter.insert("resourceSubscriptions".into(), json!(state.wishes.subscriptions));
         }
