@@ -2,13 +2,12 @@
 //!
 //! A module imports only from the groups above its own. `docs/architecture.md` explains the whole.
 
-pub mod error;
+pub use mcp_gangway_wire::{error, jsonrpc, limits, sse};
+
 pub mod keys;
-pub mod limits;
 pub mod secret;
 pub mod signatures;
 
-pub mod jsonrpc;
 pub mod net;
 pub mod protocol;
 

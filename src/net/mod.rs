@@ -4,6 +4,5 @@ pub mod address;
 pub mod challenge;
 pub mod cookies;
 mod headers;
-pub mod sse;
 
 pub use headers::Headers;

@@ -14,8 +14,8 @@ use crate::{
     host::{Backoff, Body, Response},
     jsonrpc::{self, Bounded, Kind, Message, Parsed},
     limits,
-    net::sse::Position,
     protocol::header,
+    sse::Position,
 };
 
 /// How often in a row a resumed stream may bring nothing, unless its server asked to be polled.

@@ -9,7 +9,7 @@ use crate::{
     error::{Code, Error, Result},
     host::{Body, Level, Response},
     jsonrpc::{Bounded, Frame, Invalid, Message, Parsed, Stub},
-    net::sse::{Decoder, Event, Position},
+    sse::{Decoder, Event, Position},
 };
 
 pub const EVENT_STREAM: &str = "text/event-stream";

@@ -15,7 +15,8 @@ use crate::{
     host::{Finally, Notifier, Task},
     jsonrpc::{Id, Message},
     limits,
-    net::{address, sse::Position},
+    net::address,
+    sse::Position,
 };
 
 #[derive(Default)]

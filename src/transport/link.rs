@@ -13,8 +13,9 @@ use crate::{
     host::{Notifier, Verb},
     jsonrpc::Message,
     limits,
-    net::{Headers, sse::Position},
+    net::Headers,
     protocol::header,
+    sse::Position,
 };
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -14,8 +14,9 @@ use crate::{
     host::{Level, Response, Verb},
     http,
     jsonrpc::Message,
-    net::{Headers, sse::Position},
+    net::Headers,
     protocol,
+    sse::Position,
 };
 
 /// Where POSTs go and which headers of the protocol they carry.

@@ -8,6 +8,7 @@ use url::Url;
 use wasm_bindgen::prelude::*;
 
 use super::{
+    Thrown,
     operations::{Driver, Operation, Operations},
     ports::{JsPorts, Offer},
     program::Program,
@@ -46,8 +47,8 @@ pub struct Gateway(Rc<gateway::Gateway>);
 #[wasm_bindgen]
 impl Gateway {
     #[wasm_bindgen(constructor)]
-    pub fn new(options: &str) -> Result<Self> {
-        gateway::Gateway::new(options).map(Self)
+    pub fn new(options: &str) -> Result<Self, Thrown> {
+        Ok(Self(gateway::Gateway::new(options)?))
     }
 
     fn scene(&self, driver: Driver) -> (Rc<Operations>, Scene) {
@@ -65,7 +66,7 @@ impl Gateway {
         method: String,
         url: &str,
         headers: String,
-    ) -> Result<Program> {
+    ) -> Result<Program, Thrown> {
         let (operations, scene) = self.scene(driver);
         let (request, responder) = arrive(&operations, responder, method, url, headers)?;
         let (host, open) = (scene.host.clone(), operations.clone());
@@ -93,7 +94,7 @@ impl Gateway {
 #[wasm_bindgen]
 impl Program {
     /// Hands a Durable Object's program a request.
-    pub fn accept(&self, responder: JsResponder, method: String, url: &str, headers: String) -> Result<()> {
+    pub fn accept(&self, responder: JsResponder, method: String, url: &str, headers: String) -> Result<(), Thrown> {
         let (request, responder) = arrive(&self.operations, responder, method, url, headers)?;
         self.object
             .as_ref()

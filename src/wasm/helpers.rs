@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use wasm_bindgen::prelude::*;
 
-use super::operations::now_ms;
+use super::{Thrown, operations::now_ms};
 use crate::{
     commands::forgeries,
     config,
@@ -15,7 +15,7 @@ use crate::{
 
 /// Reads header lines into a JSON object.
 #[wasm_bindgen(js_name = parseHeaders)]
-pub fn parse_headers(text: &str) -> Result<String> {
+pub fn parse_headers(text: &str) -> Result<String, Thrown> {
     Ok(json!(Headers::parse_fields(text)?).to_string())
 }
 
@@ -36,11 +36,11 @@ pub struct Issuer {
 #[wasm_bindgen]
 impl Issuer {
     #[wasm_bindgen(constructor)]
-    pub fn new(options: &str) -> Result<Self> {
+    pub fn new(options: &str) -> Result<Self, Thrown> {
         let options: IssuerOptions = config::parse(options)?;
         let lifetime_seconds = options.ttl_seconds.map_or(LONGEST_LIFETIME_SECONDS, u64::from);
         if !(2..=LONGEST_LIFETIME_SECONDS).contains(&lifetime_seconds) {
-            return Err(config::invalid("ttlSeconds", "it must be between 2 seconds and an hour"));
+            return Err(config::invalid("ttlSeconds", "it must be between 2 seconds and an hour").into());
         }
         Ok(Self { issuer: issuer::Issuer::new(&options.url, &options.keys)?, lifetime_seconds })
     }
@@ -53,11 +53,11 @@ impl Issuer {
         self.issuer.document(path).as_ref().map(Value::to_string)
     }
 
-    pub fn mint(&self, claims: &str) -> Result<String> {
-        self.issuer.sign(&self.claims(claims)?)
+    pub fn mint(&self, claims: &str) -> Result<String, Thrown> {
+        Ok(self.issuer.sign(&self.claims(claims)?)?)
     }
 
-    pub fn forge(&self, stranger: &Self, claims: &str) -> Result<String> {
+    pub fn forge(&self, stranger: &Self, claims: &str) -> Result<String, Thrown> {
         Ok(json!(forgeries::forge(&self.issuer, &stranger.issuer, &self.claims(claims)?, now_ms())?).to_string())
     }
 

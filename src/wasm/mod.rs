@@ -20,8 +20,16 @@ fn start() {
 }
 
 /// Errors cross as JSON text, which the host turns into its own error class.
-impl From<Error> for JsValue {
+pub struct Thrown(Error);
+
+impl From<Error> for Thrown {
     fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Thrown> for JsValue {
+    fn from(Thrown(error): Thrown) -> Self {
         serde_json::json!(error).to_string().into()
     }
 }

@@ -13,6 +13,7 @@ use serde_json::Value;
 use wasm_bindgen::prelude::*;
 
 use super::{
+    Thrown,
     operations::{Driver, Operations},
     output::Outbox,
     ports::{JsPorts, from_json},
@@ -76,7 +77,7 @@ fn prepare(driver: Driver, offer: &str, options: &str) -> Result<(Rc<Operations>
 #[wasm_bindgen]
 impl Program {
     /// Operation 0 is the input. Failing operation 1 stops the bridge for that reason.
-    pub fn bridge(driver: Driver, offer: &str, options: &str) -> Result<Self> {
+    pub fn bridge(driver: Driver, offer: &str, options: &str) -> Result<Self, Thrown> {
         let (operations, host, config) = prepare(driver, offer, options)?;
         let (input, stop, outbox) = (operations.begin(), operations.begin(), Rc::<Outbox>::default());
         let reason =
@@ -89,7 +90,7 @@ impl Program {
     }
 
     /// `forgeries` are the tokens that `check` expects the server to refuse.
-    pub fn command(driver: Driver, offer: &str, options: &str, name: &str, forgeries: &str) -> Result<Self> {
+    pub fn command(driver: Driver, offer: &str, options: &str, name: &str, forgeries: &str) -> Result<Self, Thrown> {
         let (operations, host, config) = prepare(driver, offer, options)?;
         let tasks = host.tasks.clone();
         let main: LocalBoxFuture<_> = match name {
@@ -97,7 +98,7 @@ impl Program {
             "login" => Box::pin(account::login(host, config)),
             "logout" => Box::pin(account::logout(host, config)),
             "status" => Box::pin(account::status(host, config)),
-            _ => return Err(Code::Internal.error(format!("There is no command {name}."))),
+            _ => return Err(Code::Internal.error(format!("There is no command {name}.")).into()),
         };
         Ok(Self::new(operations, Rc::default(), tasks, main))
     }
@@ -133,7 +134,7 @@ impl Program {
     }
 
     /// Runs until nothing is left to do. Returns the result once the program has ended and its output is out.
-    pub fn poll(&self) -> Result<Option<String>> {
+    pub fn poll(&self) -> Result<Option<String>, Thrown> {
         let (waker, mut root) = (Waker::from(self.woken.clone()), self.root.borrow_mut());
         loop {
             while self.woken.0.swap(false, Relaxed) {
@@ -150,6 +151,6 @@ impl Program {
             }
         }
         let outcome = self.outcome.borrow_mut().take_if(|_| self.outbox.is_empty());
-        outcome.transpose().map(|result| result.as_ref().map(Value::to_string))
+        Ok(outcome.transpose()?.as_ref().map(Value::to_string))
     }
 }

@@ -1,6 +1,6 @@
 use mcp_gangway::{
     jsonrpc::Frame,
-    net::sse::{Decoder, Position},
+    sse::{Decoder, Position},
 };
 use proptest::prelude::*;
 use sse_core::{SseDecoder, SseEvent};

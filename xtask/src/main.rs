@@ -18,7 +18,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         .web(true)?
         .typescript(true)
         .omit_default_module_path(true)
-        .remove_name_section(env::var_os("GANGWAY_KEEP_NAMES").is_none())
         .remove_producers_section(true)
         .generate(folder)?;
     Ok(())
