@@ -17,6 +17,12 @@ export const sharedUndici = {
   },
 };
 
+/** Loading these two costs 3 ms and 2 MiB, and undici needs next to nothing of them. */
+const STAND_INS = {
+  'node:assert': "module.exports = (holds, message) => holds || process.getBuiltinModule('assert')(holds, message);",
+  'node:http': 'exports.maxHeaderSize = 16384;',
+};
+
 /**
  * Leaves out what undici loads but never runs here: its `fetch` (for FormData bodies), HTTP/2 (off by
  * default, yet 7 MiB of Node's own modules), and a parser for engines that could not run our module.
@@ -24,6 +30,8 @@ export const sharedUndici = {
 const slimUndici = {
   name: 'slim-undici',
   setup(build) {
+    build.onResolve({ filter: /^node:(assert|http)$/ }, ({ path }) => ({ path, namespace: 'stand-in' }));
+    build.onLoad({ filter: /./, namespace: 'stand-in' }, ({ path }) => ({ contents: STAND_INS[path] }));
     build.onLoad({ filter: /undici.lib.(web.fetch.body|dispatcher.client-h2)\.js$/ }, () => ({ contents: '' }));
     build.onLoad({ filter: /undici.lib.llhttp.llhttp-wasm\.js$/ }, () => ({
       contents: "module.exports = require('./llhttp_simd-wasm.js')",

@@ -3,6 +3,7 @@ import { GangwayError, messageOf } from '../core/errors.ts';
 import { generateKey } from '../core/issuer.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { Arguments, suggest, usageError } from './arguments.ts';
+import { spareParserFromOptimizer } from './engine.ts';
 import { helpText, inFlagTerms } from './flags.ts';
 import { say } from './log.ts';
 import { check, logout, showSignIn } from './reports.ts';
@@ -30,6 +31,7 @@ async function main(args: Arguments): Promise<number> {
     return 0;
   }
   systemDefaults.load();
+  spareParserFromOptimizer();
   const [first = '', ...rest] = args.words;
   const checkOne = (target: Target) => untilSignal(check(target, args.has('json')));
   switch (first) {

@@ -6,6 +6,7 @@ interface Modules {
   'node:fs': typeof import('node:fs');
   'node:http': typeof import('node:http');
   'node:tls': typeof import('node:tls');
+  'node:v8': typeof import('node:v8');
   'node:zlib': typeof import('node:zlib');
   '@napi-rs/keyring': typeof import('@napi-rs/keyring');
 }

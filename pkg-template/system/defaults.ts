@@ -6,10 +6,17 @@ import { fileStore } from './file-store.ts';
 
 let instance: unknown;
 
+function instantiate(): unknown {
+  const module = load('node:fs').readFileSync(new URL('./gangway.wasm', import.meta.url));
+  const exports = initSync({ module });
+  // The engine has its own copy. Node 20 leaves this one to the collector.
+  module.buffer.transfer?.(0);
+  return exports;
+}
+
 /** What the runtimes with an operating system have in common. */
 export const systemDefaults: Omit<Platform, 'http'> = {
-  load: () =>
-    (instance ??= initSync({ module: load('node:fs').readFileSync(new URL('./gangway.wasm', import.meta.url)) })),
+  load: () => (instance ??= instantiate()),
   store: fileStore,
   userAgent: systemBrowser,
 };
