@@ -20,13 +20,13 @@ const hosts = {
 };
 
 /** Resolves to the files that went in. */
-export async function bundle() {
+export async function bundle({ keepsNames }) {
   const { build } = await import('esbuild');
   const common = {
     absWorkingDir: at(),
     bundle: true,
     metafile: true,
-    minify: true,
+    minify: !keepsNames,
     target: 'es2022',
     external: ['./gangway.wasm'],
   };

@@ -1,13 +1,13 @@
 use mcp_gangway::{
     error::Code,
-    jsonrpc::{Kind, Message, Parsed},
+    jsonrpc::{Kind, Message, Parsed, elements},
 };
 use proptest::prelude::*;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::{
-    inputs::{message, near_message},
+    inputs::{message, near_message, pieces},
     runner::check,
 };
 
@@ -95,4 +95,36 @@ fn an_error_code_is_an_integer_by_its_value_and_not_by_its_spelling() {
         let parsed = Message::parse(format!(r#"{{"jsonrpc":"2.0","id":1,"error":{{"code":{code},"message":""}}}}"#));
         assert_eq!(parsed.ok().map(|message| message.error_code()), expected.map(Some), "{code}");
     }
+}
+
+fn assert_same_verdict(json: &str) {
+    let wrapped = format!("[{json}]");
+    assert_eq!(elements(&wrapped).is_some(), serde_json::from_str::<IgnoredAny>(&wrapped).is_ok(), "{json}");
+}
+
+#[test]
+fn any_run_of_tokens_is_json_only_if_serde_json_says_so() {
+    let tokens = &[
+        "{", "}", "[", "]", ",", ":", "\"a\"", "\"a\":", " ", "\u{c}", "0", "1", "-", "+", ".", "e", "E", "true",
+        "false", "null", "nul",
+    ];
+    check(pieces(tokens, 9), |json| {
+        assert_same_verdict(&json);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_string_is_judged_alike_wherever_its_escapes_fall_in_a_block() {
+    let sound = &["a", "é", "0123456", "\u{7f}", r"\\", r#"\""#, r"\/", r"\b\f\n\r\t", r"\u00aF", r"\ud800"];
+    let doubtful = &["\\", "\"", "\u{0}", "\u{1f}", "\n", r"\u", r"\u12", "g", "f", r#"",""#];
+    check((pieces(sound, 16), pieces(doubtful, 3), pieces(sound, 8)), |(before, odd, after)| {
+        assert_same_verdict(&format!("\"{before}{odd}{after}\""));
+        Ok(())
+    });
+}
+
+#[test]
+fn depth_does_not_overflow_the_stack() {
+    assert_same_verdict(&("[{\"a\":".repeat(500_000) + "0" + &"}]".repeat(500_000)));
 }

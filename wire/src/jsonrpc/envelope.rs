@@ -3,14 +3,10 @@
 //! The pass goes one level into `params`, `result` or `error`, so that a large message is never
 //! scanned again to find a tool's name or a result's type.
 
-use std::{fmt, ops::Range};
-
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
-
-use super::object::{Object, resembles, unquote};
-
-pub type Span = Range<usize>;
+use super::{
+    cursor::{Cursor, Span},
+    object::{resembles, unquote},
+};
 
 #[derive(Clone, Debug)]
 pub struct Member {
@@ -29,8 +25,22 @@ pub struct Body {
 impl Body {
     /// Indexes the JSON value that `span` marks in `text`.
     pub fn at(text: &str, span: Span) -> Self {
-        let object = text.get(span.clone()).and_then(Object::parse);
-        Self { span, members: object.map(|object| Scan { text, deep: false }.members(&object)) }
+        let moved = |inner: Span| inner.start + span.start..inner.end + span.start;
+        let members = text.get(span.clone()).and_then(|json| Cursor::over(json, Self::read)?.members);
+        let members = members.map(|all| {
+            all.into_iter().map(|Member { key, value }| Member { key: moved(key), value: moved(value) }).collect()
+        });
+        Self { span, members }
+    }
+
+    /// MCP bodies are objects, but JSON-RPC allows any value.
+    fn read(cursor: &mut Cursor) -> Option<Self> {
+        if cursor.peek()? != b'{' {
+            return Some(Self { span: cursor.value()?, members: None });
+        }
+        let mut members = Vec::new();
+        let span = cursor.object(|cursor, key| cursor.value().map(|value| members.push(Member { key, value })))?;
+        Some(Self { span, members: Some(members) })
     }
 }
 
@@ -46,73 +56,25 @@ pub struct Envelope {
     pub ambiguous: bool,
 }
 
-pub fn scan(text: &str) -> serde_json::Result<Envelope> {
-    let pass = |deep| {
-        let mut parser = serde_json::Deserializer::from_str(text);
-        let envelope = parser.deserialize_map(Scan { text, deep })?;
-        parser.end().map(|()| envelope)
+/// `None` for anything but a JSON object.
+pub fn scan(text: &str) -> Option<Envelope> {
+    let mut found = Envelope::default();
+    let read = |cursor: &mut Cursor, key| {
+        let key = text.get(key)?;
+        found.ambiguous |= match unquote(key).as_deref() {
+            Some("jsonrpc") => found.version.replace(cursor.value()?).is_some(),
+            Some("id") => found.id.replace(cursor.value()?).is_some(),
+            Some("method") => found.method.replace(cursor.value()?).is_some(),
+            Some("params") => found.params.replace(Body::read(cursor)?).is_some(),
+            Some("result") => found.result.replace(Body::read(cursor)?).is_some(),
+            Some("error") => found.error.replace(Body::read(cursor)?).is_some(),
+            _ => {
+                cursor.value()?;
+                ["id", "method", "params"].iter().any(|name| resembles(key, name))
+            }
+        };
+        Some(())
     };
-    // MCP bodies are objects, but JSON-RPC allows any value.
-    pass(true).or_else(|_| pass(false))
-}
-
-struct Scan<'a> {
-    text: &'a str,
-    deep: bool,
-}
-
-impl<'de> Scan<'de> {
-    fn span(&self, part: &str) -> Span {
-        let start = part.as_ptr() as usize - self.text.as_ptr() as usize;
-        start..start + part.len()
-    }
-
-    fn find(&self, byte: u8, from: usize) -> usize {
-        from + self.text.bytes().skip(from).take_while(|found| *found != byte).count()
-    }
-
-    fn value<A: MapAccess<'de>>(&self, map: &mut A) -> Result<Span, A::Error> {
-        map.next_value::<&RawValue>().map(|value| self.span(value.get()))
-    }
-
-    fn members(&self, object: &Object) -> Vec<Member> {
-        object.members().map(|(key, value)| Member { key: self.span(key), value: self.span(value) }).collect()
-    }
-
-    fn body<A: MapAccess<'de>>(&self, key: &str, map: &mut A) -> Result<Body, A::Error> {
-        if !self.deep {
-            return Ok(Body::at(self.text, self.value(map)?));
-        }
-        let members = self.members(&map.next_value()?);
-        let start = self.find(b'{', self.span(key).end);
-        let end = self.find(b'}', members.last().map_or(start, |last| last.value.end)) + 1;
-        Ok(Body { span: start..end, members: Some(members) })
-    }
-}
-
-impl<'de> Visitor<'de> for Scan<'de> {
-    type Value = Envelope;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a JSON-RPC message")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Envelope, A::Error> {
-        let mut found = Envelope::default();
-        while let Some(key) = map.next_key::<&RawValue>()?.map(RawValue::get) {
-            found.ambiguous |= match unquote(key).as_deref() {
-                Some("jsonrpc") => found.version.replace(self.value(&mut map)?).is_some(),
-                Some("id") => found.id.replace(self.value(&mut map)?).is_some(),
-                Some("method") => found.method.replace(self.value(&mut map)?).is_some(),
-                Some("params") => found.params.replace(self.body(key, &mut map)?).is_some(),
-                Some("result") => found.result.replace(self.body(key, &mut map)?).is_some(),
-                Some("error") => found.error.replace(self.body(key, &mut map)?).is_some(),
-                _ => {
-                    self.value(&mut map)?;
-                    ["id", "method", "params"].iter().any(|name| resembles(key, name))
-                }
-            };
-        }
-        Ok(found)
-    }
+    Cursor::over(text, |cursor| cursor.object(read))?;
+    Some(found)
 }

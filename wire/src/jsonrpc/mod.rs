@@ -1,5 +1,6 @@
 //! JSON-RPC as text: messages are checked and edited in place, never rebuilt from a tree.
 
+mod cursor;
 mod envelope;
 mod id;
 mod lines;

@@ -1,9 +1,10 @@
 //! JSON objects whose values stay as the text they came in.
 
-use std::{borrow::Cow, cmp::Ordering, fmt};
+use std::{borrow::Cow, cmp::Ordering};
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::{Map, Value};
+
+use super::cursor::Cursor;
 
 pub fn quote(text: &str) -> String {
     Value::from(text).to_string()
@@ -28,7 +29,9 @@ pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
 
 /// The JSON text of each element of an array.
 pub fn elements(json: &str) -> Option<Vec<&str>> {
-    Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())
+    let mut all = Vec::new();
+    Cursor::over(json, |cursor| cursor.array(|cursor| json.get(cursor.value()?).map(|element| all.push(element))))?;
+    Some(all)
 }
 
 pub(super) fn is_key(json: &str, key: &str) -> bool {
@@ -42,10 +45,12 @@ pub(super) fn is_key(json: &str, key: &str) -> bool {
 
 /// Whether some parser would take `found` for `key`. Go's ignores case, and folds `ſ` and `K` too.
 pub(super) fn resembles(found: &str, key: &str) -> bool {
-    unquote(found).is_some_and(|text| match text.is_ascii() {
-        true => text.eq_ignore_ascii_case(key),
-        false => text.to_uppercase().to_lowercase() == key.to_lowercase(),
-    })
+    // No other spelling of an ASCII key is shorter than the plain one.
+    found.len() >= key.len() + 2
+        && unquote(found).is_some_and(|text| match text.is_ascii() {
+            true => text.eq_ignore_ascii_case(key),
+            false => text.to_uppercase().to_lowercase() == key.to_lowercase(),
+        })
 }
 
 /// An object's members in order, keys and values both as JSON text. Of equal keys, the last counts.
@@ -54,7 +59,13 @@ pub struct Object<'a>(pub(super) Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 impl<'a> Object<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
-        serde_json::from_str(json).ok()
+        let mut object = Self::default();
+        let read = |cursor: &mut Cursor, key| {
+            object.push(json.get(key)?, json.get(cursor.value()?)?);
+            Some(())
+        };
+        Cursor::over(json, |cursor| cursor.object(read))?;
+        Some(object)
     }
 
     /// Like `parse`, with anything but an object read as an empty one.
@@ -123,27 +134,5 @@ impl<'a> Object<'a> {
         }
         json.push('}');
         json
-    }
-}
-
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Members;
-        impl<'de> Visitor<'de> for Members {
-            type Value = Object<'de>;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut object = Object::default();
-                while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-                    object.push(key.get(), value.get());
-                }
-                Ok(object)
-            }
-        }
-        deserializer.deserialize_map(Members)
     }
 }

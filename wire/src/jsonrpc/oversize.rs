@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Id, unquote};
+use super::{Id, cursor::Cursor, unquote};
 use crate::{
     error::{Code, Error},
     limits,
@@ -158,8 +158,8 @@ impl Skimmer {
         match unquote(&String::from_utf8_lossy(&key)).as_deref() {
             Some("method") => self.has_method = true,
             Some("id") => {
-                let json = serde_json::from_slice::<&serde_json::value::RawValue>(&value).ok();
-                self.id = json.and_then(|json| Id::from_json(json.get()));
+                let text = str::from_utf8(&value).ok();
+                self.id = text.and_then(|text| Id::from_json(text.get(Cursor::over(text, Cursor::value)?)?));
             }
             _ => {}
         }

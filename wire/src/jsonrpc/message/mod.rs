@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::{
     Id, Object,
-    envelope::{Body, Member, Span},
+    cursor::Span,
+    envelope::{Body, Member},
     object::{is_key, resembles},
     quote, unquote,
 };

@@ -7,11 +7,7 @@ use serde::de::IgnoredAny;
 use super::{Kind, Message};
 use crate::{
     error::{Code, Error},
-    jsonrpc::{
-        Id, elements,
-        envelope::{self, Span},
-        unquote,
-    },
+    jsonrpc::{Id, cursor::Span, elements, envelope, unquote},
 };
 
 /// Text that is not a message.
@@ -59,15 +55,12 @@ impl Parsed {
 
 impl Message {
     pub fn parse(text: String) -> Result<Self, Invalid> {
-        let found = match envelope::scan(&text) {
-            Ok(found) => found,
-            Err(_) => {
-                let error = match serde_json::from_str::<IgnoredAny>(&text) {
-                    Ok(_) => Code::InvalidRequest.error("Invalid request: a message must be a JSON object"),
-                    Err(cause) => Code::ParseError.error(format!("Parse error: {cause}")),
-                };
-                return Err(Invalid { error, id: None, text });
-            }
+        let Some(found) = envelope::scan(&text) else {
+            let error = match serde_json::from_str::<IgnoredAny>(&text) {
+                Ok(_) => Code::InvalidRequest.error("Invalid request: a message must be a JSON object"),
+                Err(cause) => Code::ParseError.error(format!("Parse error: {cause}")),
+            };
+            return Err(Invalid { error, id: None, text });
         };
         let at = |span: &Option<Span>| text.get(span.clone()?);
         let id = at(&found.id).and_then(Id::from_json);

@@ -3,7 +3,8 @@
 use super::Message;
 use crate::jsonrpc::{
     Id,
-    envelope::{Body, Member, Span},
+    cursor::Span,
+    envelope::{Body, Member},
     quote,
 };
 
