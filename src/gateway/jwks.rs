@@ -110,6 +110,7 @@ fn read_key(jwk: &Value) -> Option<(Option<String>, DecodingKey)> {
     Some((text("kid").map(String::from), key.ok()?))
 }
 
+/// OpenID's place comes first, unlike in a sign-in: most issuers have it, and each new isolate asks again.
 fn metadata_urls(issuer: &Url) -> Vec<Url> {
     let path = issuer.path().trim_end_matches('/');
     let paths =

@@ -38,6 +38,15 @@ test('the reference names every environment variable that the command reads', ()
   for (const name of names) assert.ok(reference.includes(`\`${name.toUpperCase()}\``), name);
 });
 
+test('the manual, the types and the core list the same error codes', () => {
+  const source = (...path) => readFileSync(at(...path), 'utf8');
+  const variants = found(source('wire', 'src', 'error.rs').split('pub struct Error')[0], /^ {4}(\w+),$/gm);
+  const codes = variants.map((name) => name.replace(/\B[A-Z]/g, '_$&').toLowerCase()).toSorted();
+  assert.ok(codes.includes('tool_hidden'));
+  assert.deepEqual(found(source('pkg-template', 'core', 'errors.ts'), /^ {2}\| '(\w+)'/gm).toSorted(), codes);
+  assert.deepEqual(found(page('limits-and-errors'), /^\| `(\w+)` \|/gm).toSorted(), codes);
+});
+
 test('keygen prints a new RSA-2048 key each time', async (t) => {
   const [first, second] = [await runToEnd(t, ['keygen']), await runToEnd(t, ['keygen'])];
   assert.deepEqual([first.code, first.stderr], [0, '']);

@@ -1,10 +1,10 @@
 // Client JSON, keys and tokens in files, as people save them.
 import assert from 'node:assert/strict';
-import { generateKeyPairSync } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { jwtVerify } from 'jose';
+import { KEY_PAIRS } from '../support/algorithms.mjs';
 import { scratch } from '../support/basics.mjs';
 import { atStep, protect } from './scene.mjs';
 
@@ -47,14 +47,17 @@ test('client JSON that cannot be read is refused by cause, without its secret', 
   }
 });
 
-test('an untidy key signs', async (t) => {
-  const { privateKey, publicKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-  const flags = (file) => ['--client-credentials', '--client-id', 'robot', '--private-key-file', file];
-  const { authority, user } = await scene(t, untidy(privateKey.export({ type: 'pkcs8', format: 'pem' })), flags);
-  await user.join();
-  const { payload } = await jwtVerify(authority.seen('token')[0].fields.client_assertion, publicKey);
-  assert.deepEqual([payload.sub, payload.aud], ['robot', authority.origin]);
-});
+for (const [algorithm, { privateKey, publicKey }] of Object.entries(KEY_PAIRS)) {
+  test(`an untidy key signs with ${algorithm}`, async (t) => {
+    const client = ['--client-credentials', '--client-id', 'robot', '--signing-algorithm', algorithm];
+    const pem = untidy(privateKey.export({ type: 'pkcs8', format: 'pem' }));
+    const { authority, user } = await scene(t, pem, (file) => [...client, '--private-key-file', file]);
+    await user.join();
+    const assertion = authority.seen('token')[0].fields.client_assertion;
+    const { payload } = await jwtVerify(assertion, publicKey, { algorithms: [algorithm] });
+    assert.deepEqual([payload.sub, payload.aud], ['robot', authority.origin]);
+  });
+}
 
 test("a workload's token is read afresh for each grant", async (t) => {
   const { authority, user, file } = await scene(t, untidy('first.workload.jwt'), (it) => ['--jwt-bearer-file', it]);

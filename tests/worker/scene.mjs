@@ -13,32 +13,37 @@ export const isListening = (port) =>
     socket.on('error', () => resolve(false));
   });
 
-/** `options` may be a function of the gateway's URL. `restart` kills workerd and keeps its storage. */
-export async function startGateway(t, options) {
+/** `variablesFor` takes the gateway's URL. `restart` kills workerd and keeps its storage. */
+export async function startWorker(t, entry, variablesFor) {
   const port = await freePort();
   const [origin, url] = [`http://127.0.0.1:${port}`, `http://127.0.0.1:${port}/mcp`];
-  const entry = at('tests', 'worker', 'entry.mjs');
-  const worker = { entry, port, variables: ['OPTIONS'], objects: { SESSIONS: 'GatewaySession' } };
+  const worker = { entry, port, variables: Object.keys(variablesFor(url)), objects: { SESSIONS: 'GatewaySession' } };
   let running;
   t.after(() => running.child.kill('SIGKILL'));
   const command = await workerdCommand(scratch(t), [worker]);
-  const launch = async (given) => {
-    const OPTIONS = JSON.stringify(typeof given === 'function' ? given(url) : given);
-    running = start(t, ...command, { env: { OPTIONS } });
+  const launch = async (env) => {
+    running = start(t, ...command, { env });
     await until(() => isListening(port), 'workerd to listen');
   };
-  await launch(options);
+  await launch(variablesFor(url));
   return {
     origin,
     url,
     output: () => running.stdout + running.stderr,
     logs: () => running.stdout.split('\n').flatMap((line) => (line.startsWith('{') ? [JSON.parse(line)] : [])),
-    async restart(changed = options) {
+    async restart(changed = variablesFor) {
       running.child.kill('SIGKILL');
       await running.ended;
-      await launch(changed);
+      await launch(changed(url));
     },
   };
+}
+
+/** `options` may be a function of the gateway's URL. */
+export async function startGateway(t, options) {
+  const variables = (given) => (url) => ({ OPTIONS: JSON.stringify(typeof given === 'function' ? given(url) : given) });
+  const worker = await startWorker(t, at('tests', 'worker', 'entry.mjs'), variables(options));
+  return { ...worker, restart: (changed = options) => worker.restart(variables(changed)) };
 }
 
 export const fronting = (t, server, options) =>
