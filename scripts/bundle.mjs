@@ -37,7 +37,10 @@ export async function bundle({ keepsNames }) {
     outdir: at('pkg'),
   });
   const bundles = [
-    { ...modules(['browser', 'deno', 'workerd'], { worker: 'pkg-template/hosts/workerd/worker.ts' }), plugins: [hosts] },
+    {
+      ...modules(['browser', 'deno', 'workerd'], { worker: 'pkg-template/hosts/workerd/worker.ts' }),
+      plugins: [hosts],
+    },
     {
       ...modules(['bun', 'node'], { system: 'pkg-template/system/index.ts' }),
       platform: 'node',
@@ -63,7 +66,7 @@ export async function bundle({ keepsNames }) {
   const results = await Promise.all(bundles.map((own) => build({ ...common, ...own })));
   results.push(await build({ ...common, ...undiciBundle() }));
   // Neither TypeScript nor esbuild passes this syntax through.
-  edit(at('pkg', 'deno.js'), (text) => text.replace(/import ([\w$]+ from"\.\/gangway\.wasm")/, 'import source $1'));
+  edit(at('pkg', 'deno.js'), (text) => text.replace(/import ([\w$]+ from ?"\.\/gangway\.wasm")/, 'import source $1'));
   return results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 }
 

@@ -78,6 +78,8 @@ export function classify(error: unknown, otherwise: ErrorCode = 'connection_lost
   return networkError(known?.[1] ?? otherwise, code && !detail.includes(code) ? `${code}: ${detail}` : detail);
 }
 
+export type BodyReader = Pick<ReadableStreamDefaultReader<Uint8Array>, 'read' | 'cancel'>;
+
 /** Feeds a stream to a handler, as fast as the handler takes it. */
 export class Pump {
   #wake: (() => void) | undefined;
@@ -86,7 +88,7 @@ export class Pump {
     this.#wake?.();
   }
 
-  async run(reader: ReadableStreamDefaultReader<Uint8Array> | undefined, handler: Pick<HttpHandler, 'chunk'>) {
+  async run(reader: BodyReader | undefined, handler: Pick<HttpHandler, 'chunk'>) {
     for (let next = await reader?.read(); next && !next.done; next = await reader?.read()) {
       if (!handler.chunk(next.value)) await new Promise<void>((resolve) => (this.#wake = resolve));
     }
@@ -112,6 +114,7 @@ function isSmall(response: Response): boolean {
 export function fetchClient(
   fetch: Fetch,
   explain: (error: unknown, url: string) => GangwayError = (error) => classify(error),
+  open: (body: ReadableStream<Uint8Array>) => BodyReader = (body) => body.getReader(),
 ): HttpClient {
   return {
     send({ method, url, headers, body }, handler) {
@@ -124,7 +127,7 @@ export function fetchClient(
         redirect: 'manual',
         signal: controller.signal,
       };
-      let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+      let reader: BodyReader | undefined;
       let hasResponse = false;
       const exchange = async () => {
         const response = await fetch(url, init);
@@ -132,7 +135,7 @@ export function fetchClient(
         if (controller.signal.aborted) return response.body?.cancel();
         handler.head(response.status, headerLines(response.headers));
         if (isSmall(response)) handler.chunk(new Uint8Array(await response.arrayBuffer()));
-        else await pump.run((reader = response.body?.getReader()), handler);
+        else if (response.body) await pump.run((reader = open(response.body)), handler);
         handler.end();
       };
       exchange().catch((error: unknown) => handler.fail(hasResponse ? classify(error) : explain(error, url)));

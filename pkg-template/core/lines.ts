@@ -10,17 +10,12 @@ export function lineReader(onLine: (json: string) => void): (bytes: Uint8Array) 
   const decoder = new TextDecoder();
   let partial: Uint8Array[] = [];
   return (bytes) => {
-    const end = bytes.lastIndexOf(10);
-    if (end >= 0) {
-      const text = decoder.decode(
-        partial.length > 0 ? join([...partial, bytes.subarray(0, end)]) : bytes.subarray(0, end),
-      );
-      partial = [];
-      if (end + 1 < bytes.length) partial.push(bytes.slice(end + 1));
-      text.split('\n').forEach((line) => onLine(line));
-    } else {
-      partial.push(bytes.slice());
-    }
+    // A piece either ends a line, or is from the middle of a large one.
+    if (bytes.at(-1) !== 10) return void partial.push(bytes.slice());
+    const last = bytes.subarray(0, -1);
+    const text = decoder.decode(partial.length > 0 ? join([...partial, last]) : last);
+    partial = [];
+    text.split('\n').forEach((line) => onLine(line));
   };
 }
 

@@ -10,7 +10,7 @@ use super::operations::Driver;
 use crate::host::{Notifier, Output};
 
 /// Small lines are joined up to this size. Large ones are handed over in pieces of it, so that the
-/// host never holds a second copy of a whole message.
+/// host never holds a second copy of a whole message. So a piece that holds a line feed ends with one.
 const PIECE: usize = 256 << 10;
 
 #[derive(Default)]

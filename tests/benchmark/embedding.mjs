@@ -27,7 +27,9 @@ const RUNTIMES = {
   Bun: (...where) => inProcess(...where, 'bun', '--no-install'),
   async workerd(t, project, url) {
     const port = await freePort();
-    start(t, ...(await workerdCommand(scratch(t), [{ entry: join(project, 'in-runtime.mjs'), port }])), { stdio: ['ignore', 'ignore', 2] });
+    start(t, ...(await workerdCommand(scratch(t), [{ entry: join(project, 'in-runtime.mjs'), port }])), {
+      stdio: ['ignore', 'ignore', 2],
+    });
     await until(() => fetch(`http://127.0.0.1:${port}`).catch(() => false), 'workerd');
     return (await fetch(`http://127.0.0.1:${port}`, { method: 'POST', body: url })).json();
   },

@@ -35,8 +35,12 @@ const overStreams = ({ readable, writable }) =>
     return (message) => writer.write(encoder.encode(`${JSON.stringify(message)}\n`));
   });
 
+// workerd closes a port that nothing refers to.
+const openPorts = [];
+
 async function overPort(serve) {
   const { port1: ours, port2: theirs } = new MessageChannel();
+  openPorts.push(ours, theirs);
   await serve(theirs);
   return contender((onMessage) => {
     ours.onmessage = ({ data }) => onMessage(JSON.parse(data));

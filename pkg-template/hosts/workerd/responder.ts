@@ -1,6 +1,7 @@
 // One request's two ends: its body on the way into the core, and the response that the core makes.
 import type { Driver } from '../../core/driver.ts';
 import { headerPairs, type HttpHandler, Pump } from '../../core/http.ts';
+import { inLargePieces } from './platform.ts';
 
 declare const WebSocketPair: new () => { 0: WebSocket; 1: WebSocket & { accept(): void } };
 
@@ -45,7 +46,7 @@ export class Responder {
     const isSmall = Number(request.headers.get('content-length') ?? Infinity) <= BUFFERED_BYTES;
     const reading = isSmall
       ? request.arrayBuffer().then((bytes) => body.chunk(new Uint8Array(bytes)))
-      : pump.run(request.body?.getReader(), body);
+      : pump.run(request.body ? inLargePieces(request.body) : undefined, body);
     reading.then(
       () => body.end(),
       (error: unknown) => body.fail(error),
