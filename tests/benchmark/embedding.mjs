@@ -1,6 +1,8 @@
 // The sections that time the library.
 import { cpSync, writeFileSync } from 'node:fs';
+import { Agent, request } from 'node:http';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ResultSchema } from '@modelcontextprotocol/sdk/types.js';
@@ -55,6 +57,20 @@ export async function runtimes(t) {
   for (const [shape, table] of Object.entries(rows)) printTable(shape, table);
 }
 
+/** A transport that checks nothing, on Node's own HTTP client. */
+function bareTransport(url) {
+  const options = { method: 'POST', agent: new Agent({ keepAlive: true }) };
+  const transport = {
+    start: async () => {},
+    close: async () => options.agent.destroy(),
+    async send(message) {
+      const receive = (response) => text(response).then((body) => body && transport.onmessage(JSON.parse(body)));
+      request(url, options, receive).end(JSON.stringify(message));
+    },
+  };
+  return transport;
+}
+
 export async function sdk(t) {
   const url = new URL(`${await startServer(t)}/handshake`);
   async function over(transport) {
@@ -66,9 +82,10 @@ export async function sdk(t) {
   const contenders = {
     'our transport': await over(createTransport({ url })),
     "the SDK's own": await over(new StreamableHTTPClientTransport(url)),
+    'bare `node:http`': await over(bareTransport(url)),
   };
   printTable(
     "the SDK's `Client` on Node",
-    await timeAll(contenders, [SHAPES.small(), SHAPES.image(), SHAPES.escapes()]),
+    await timeAll(contenders, [SHAPES.small(), SHAPES.busy(), SHAPES.image(), SHAPES.escapes()]),
   );
 }

@@ -3,6 +3,11 @@
 
 const MIB = 1024 * 1024;
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+const shuffled = (values) =>
+  values
+    .map((value) => [Math.random(), value])
+    .toSorted(([a], [b]) => a - b)
+    .map(([, value]) => value);
 
 export const META = {
   'io.modelcontextprotocol/protocolVersion': '2026-07-28',
@@ -27,8 +32,16 @@ const picture = (name, size) => async (request) => expect((await call(request, n
 export const SHAPES = {
   // Clocks in browsers and Workers are coarse, so small calls are timed fifty at a time.
   small: () => ({ name: 'small call', calls: 50, warmUp: 30, rounds: 41, run: (request) => echo(request, 'hello') }),
+  busy: () => ({
+    name: '32 small calls at once',
+    calls: 10,
+    warmUp: 10,
+    rounds: 21,
+    run: (request) => Promise.all(Array.from({ length: 32 }, () => echo(request, 'hello'))),
+  }),
   image: (scale = 1) => ({
     name: `${+(8 * scale).toFixed(1)} MiB image`,
+    rounds: 41,
     run: picture('image', 8 * Math.round(MIB * scale)),
   }),
   escapes(scale = 1) {
@@ -48,16 +61,17 @@ export const SHAPES = {
   flood: (scale = 1) => ({
     name: `${4000 * scale} calls at once`,
     warmUp: 1,
-    rounds: 3,
+    rounds: 5,
     run: (request) => Promise.all(Array.from({ length: 4000 * scale }, (_, index) => echo(request, `${index}`))),
   }),
 };
 
 /** The median milliseconds of each contender. They take turns, so that noise hits all alike. */
-export async function time(contenders, { run, calls = 1, warmUp = 3, rounds = 9 }) {
+export async function time(contenders, { run, calls = 1, warmUp = 3, rounds = 15 }) {
   const samples = Object.fromEntries(Object.keys(contenders).map((name) => [name, []]));
   for (let round = -warmUp; round < rounds; round++) {
-    for (const [name, request] of Object.entries(contenders)) {
+    // In a fixed order, the caller's garbage collections keep falling on the same contender.
+    for (const [name, request] of shuffled(Object.entries(contenders))) {
       const began = performance.now();
       for (let count = 0; count < calls; count++) await run(request);
       if (round >= 0) samples[name].push((performance.now() - began) / calls);

@@ -1,4 +1,4 @@
-// The gateway beside two other Workers, all on one workerd.
+// The gateway beside other Workers, all on one workerd.
 import { Agent, request as httpRequest } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { workerdCommand } from '../../scripts/workerd.mjs';
@@ -26,11 +26,12 @@ async function post(port, method, params, headers) {
   return { result, session: response.headers['mcp-session-id'] };
 }
 
-const stateless = (port) => async (method, params) => {
+const stateless = (port, more) => async (method, params) => {
   const headers = {
     'mcp-protocol-version': '2026-07-28',
     'mcp-method': method,
     ...(params.name && { 'mcp-name': params.name }),
+    ...more,
   };
   return (await post(port, method, { ...params, _meta: META }, headers)).result;
 };
@@ -45,18 +46,21 @@ export async function worker(t) {
   const describe = async (entry, objects) => ({ entry, objects, port: await freePort(), variables: Object.keys(env) });
   const workers = [
     await describe(at('tests', 'benchmark', 'workers', 'pass-through.mjs')),
+    await describe(at('tests', 'benchmark', 'workers', 'reading.mjs')),
     await describe(at('examples', 'worker', 'index.js'), { SESSIONS: 'GatewaySession' }),
     await describe(at('tests', 'benchmark', 'workers', 'sdk-proxy.mjs')),
   ];
   start(t, ...(await workerdCommand(scratch(t), workers)), { env, stdio: ['ignore', 'ignore', 2] });
   t.after(() => agent.destroy());
-  const [plain, ours, sdk] = workers.map(({ port }) => port);
+  const [plain, reading, ours, sdk] = workers.map(({ port }) => port);
   await until(() => isListening(sdk), 'workerd');
   const contenders = {
     'pass-through': stateless(plain),
+    'reads both bodies': stateless(reading),
     stateless: stateless(ours),
     'in a session': await inSession(ours),
     'SDK proxy': stateless(sdk),
+    'SDK proxy, spared discovery': stateless(sdk, { 'spare-discovery': '1' }),
   };
   const shapes = [
     SHAPES.small(),
