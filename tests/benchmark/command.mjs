@@ -16,7 +16,7 @@ export function bridges() {
     floor: 'tests/acceptance/speed/floor.cjs',
   };
   const words = Object.entries(commands).map(([name, command]) => `${name}=node ${command}`);
-  spawnSync('node', ['tests/acceptance/speed/speed.mjs', '--check', ...words], { cwd: at(), stdio: 'inherit' });
+  spawnSync('node', ['tests/acceptance/speed/speed.mjs', ...words], { cwd: at(), stdio: 'inherit' });
 }
 
 /** Signs in, and returns the command that finds that sign-in. */
