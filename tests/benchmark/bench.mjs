@@ -25,13 +25,18 @@ export async function overStdio(t, command, url, { isModern } = {}) {
 
 const shown = (ms) => (ms < 2 ? `${Math.round(ms * 1000)} µs` : `${ms.toFixed(ms < 100 ? 1 : 0)} ms`);
 
+export const againstBase = (ms, base) => `${shown(ms)} (${(ms / base).toFixed(2)}x)`;
+export const mapValues = (object, change) =>
+  Object.fromEntries(Object.entries(object).map(([key, value], index) => [key, change(value, index)]));
+
+export function printCells(title, rows) {
+  const columns = Object.keys(Object.values(rows)[0]);
+  console.log(`\n| ${title} | ${columns.join(' | ')} |\n|${' --- |'.repeat(columns.length + 1)}`);
+  for (const [name, row] of Object.entries(rows)) console.log(`| ${name} | ${Object.values(row).join(' | ')} |`);
+}
+
 /** Prints milliseconds by row and column, each also as a multiple of its row's first. */
 export function printTable(title, rows) {
-  const columns = [...new Set(Object.values(rows).flatMap(Object.keys))];
-  console.log(`\n| ${title} | ${columns.join(' | ')} |\n|${' --- |'.repeat(columns.length + 1)}`);
-  for (const [name, row] of Object.entries(rows)) {
-    const [first, base] = Object.entries(row)[0];
-    const cell = (column) => shown(row[column]) + (column === first ? '' : ` (${(row[column] / base).toFixed(2)}x)`);
-    console.log(`| ${name} | ${columns.map((column) => (column in row ? cell(column) : '')).join(' | ')} |`);
-  }
+  const cells = (row) => mapValues(row, (ms, index) => (index ? againstBase(ms, Object.values(row)[0]) : shown(ms)));
+  printCells(title, mapValues(rows, cells));
 }

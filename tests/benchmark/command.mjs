@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { Client } from '../acceptance/speed/client.mjs';
 import { certify } from '../command/network.mjs';
 import { CLI, at, freePort, scratch, sleep, start, until } from '../support/basics.mjs';
-import { MCP_REMOTE, OURS, SERVER, overStdio, printTable, startServer } from './bench.mjs';
+import { MCP_REMOTE, OURS, SERVER, mapValues, overStdio, printCells, printTable, startServer } from './bench.mjs';
 import { OPENING, SHAPES, median, time, timeAll } from './shapes.mjs';
 
 export function bridges() {
@@ -45,7 +45,7 @@ async function timeStarts(contenders) {
       await stop();
     }
   }
-  return Object.fromEntries(Object.entries(samples).map(([name, times]) => [name, median(times)]));
+  return mapValues(samples, median);
 }
 
 export async function starting(t) {
@@ -140,7 +140,7 @@ export async function paths(t) {
 export async function scaling(t) {
   const url = `${await startServer(t)}/handshake`;
   const sizes = { image: [0.5, 5], escapes: [1, 10], trickle: [1, 10], tools: [1, 10], flood: [0.1, 1] };
-  console.log('\n| input | time at ten times the size | memory above that at the start, MiB |\n| --- | --- | --- |');
+  const rows = {};
   for (const [name, scales] of Object.entries(sizes)) {
     const runs = [];
     for (const shape of scales.map((scale) => SHAPES[name](scale))) {
@@ -151,6 +151,10 @@ export async function scaling(t) {
       await request.client.close();
     }
     const [small, large] = runs;
-    console.log(`| ${small.name} | ${(large.ms / small.ms).toFixed(1)}x | ${small.mib}, then ${large.mib} |`);
+    rows[small.name] = {
+      'time at ten times the size': `${(large.ms / small.ms).toFixed(1)}x`,
+      'MiB above the start, at each size': `${small.mib} and ${large.mib}`,
+    };
   }
+  printCells('input', rows);
 }

@@ -12,7 +12,7 @@ import { at, finish, freePort, scratch, start, tool, until } from '../support/ba
 import { launchChromium } from '../support/chromium.mjs';
 import { serveFolder } from '../support/site.mjs';
 import { projectWithPackage } from '../support/tarball.mjs';
-import { printTable, startServer } from './bench.mjs';
+import { againstBase, mapValues, printCells, printTable, startServer } from './bench.mjs';
 import { OPENING, SHAPES, timeAll } from './shapes.mjs';
 
 async function inProcess(t, project, url, program, ...flags) {
@@ -49,12 +49,10 @@ export async function runtimes(t) {
   for (const name of ['in-runtime.mjs', 'shapes.mjs']) cpSync(at('tests', 'benchmark', name), join(project, name));
   for (const [runtime, measure] of Object.entries(RUNTIMES)) {
     if (process.env.GANGWAY_RUNTIME && process.env.GANGWAY_RUNTIME !== runtime.toLowerCase()) continue;
-    for (const [face, shapes] of Object.entries(await measure(t, project, url))) {
-      for (const [shape, { bare, ours }] of Object.entries(shapes))
-        (rows[shape] ??= {})[`${runtime}, ${face}`] = { 'bare `fetch` relay': bare, 'mcp-gangway': ours };
-    }
+    for (const [face, shapes] of Object.entries(await measure(t, project, url)))
+      rows[`${runtime}, ${face}`] = mapValues(shapes, ({ bare, ours }) => againstBase(ours, bare));
   }
-  for (const [shape, table] of Object.entries(rows)) printTable(shape, table);
+  printCells('against a bare `fetch` relay', rows);
 }
 
 /** A transport that checks nothing, on Node's own HTTP client. */

@@ -15,12 +15,17 @@ export function copyOfCheckout(t) {
   return copy;
 }
 
-/** Packs a copy of the checkout. npm 10 runs `prepare` whatever it is told, so the copy's build does nothing. */
-export function pack(t) {
-  const [copy, destination] = [copyOfCheckout(t), scratch(t)];
+/** npm 10 runs `prepare` whatever it is told, so this copy's build does nothing. */
+export function builtCopy(t) {
+  const copy = copyOfCheckout(t);
   cpSync(at('pkg'), join(copy, 'pkg'), { recursive: true });
   writeFileSync(join(copy, 'scripts', 'build.mjs'), '');
-  npm(copy, 'pack', '--ignore-scripts', '--pack-destination', destination);
+  return copy;
+}
+
+export function pack(t) {
+  const destination = scratch(t);
+  npm(builtCopy(t), 'pack', '--ignore-scripts', '--pack-destination', destination);
   return join(destination, readdirSync(destination)[0]);
 }
 
