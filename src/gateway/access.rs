@@ -65,12 +65,16 @@ fn presented_token(request: &Request) -> Option<String> {
 /// The RFC 9728 document, if callers can sign in.
 pub fn metadata(gateway: &Gateway, url: &Url) -> Option<Value> {
     let jwt = gateway.options.jwt.as_ref()?;
-    Some(json!({
+    let mut document = json!({
         "resource": format!("{}{}", url.origin().ascii_serialization(), gateway.options.path),
         "authorization_servers": [jwt.issuer],
-        "scopes_supported": jwt.scopes,
         "bearer_methods_supported": ["header"],
-    }))
+    });
+    // RFC 9728 forbids an empty list.
+    if !jwt.scopes.is_empty() {
+        document.as_object_mut()?.insert("scopes_supported".into(), json!(jwt.scopes));
+    }
+    Some(document)
 }
 
 pub async fn authenticate(scene: &Scene, request: &Request) -> Result<Rc<Identity>, Refusal> {

@@ -1,6 +1,9 @@
 //! Verifying a caller's JWT against its issuer's keys, which are cached and follow rotation.
 
-use std::cell::{Cell, RefCell};
+use std::{
+    cell::{Cell, RefCell},
+    time::Duration,
+};
 
 use jsonwebtoken::{DecodingKey, Validation, errors::ErrorKind};
 use serde_json::Value;
@@ -20,12 +23,17 @@ const KEYS_MS: u64 = 10 * 60_000;
 const STALE_KEYS_MS: u64 = 24 * 3_600_000;
 /// Keeps made-up key ids and an outage from becoming a flood of requests to the issuer.
 const PAUSE_MS: u64 = 5_000;
+/// How long one request's fetch stands for all, since the runtime may end that request without a word.
+const FETCH_MS: u64 = 10_000;
+/// A request cannot be woken by the one that fetches, so it looks this often.
+const LOOK_AGAIN: Duration = Duration::from_millis(20);
 const CLOCK_SKEW_SECONDS: u64 = 5;
 
 #[derive(Default)]
 pub struct Keys {
     by_id: RefCell<Vec<(Option<String>, DecodingKey)>>,
     fetched_ms: Cell<Option<u64>>,
+    fetching_until_ms: Cell<u64>,
     paused_until_ms: Cell<u64>,
 }
 
@@ -46,9 +54,16 @@ pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<
     let Some(header) = jsonwebtoken::decode_header(token).ok().filter(|it| options.algorithms.contains(&it.alg)) else {
         return Ok(Err("The token is not a JWT signed with an accepted algorithm."));
     };
-    let is_fresh = keys.is_younger_than(KEYS_MS, host.now());
-    if (!is_fresh || keys.matching(&header.kid).is_empty()) && host.now() >= keys.paused_until_ms.get() {
-        match fetch(scene, options).await {
+    let has_key_younger_than = |ms| keys.is_younger_than(ms, host.now()) && !keys.matching(&header.kid).is_empty();
+    let is_fetching = || host.now() < keys.fetching_until_ms.get();
+    while is_fetching() && !has_key_younger_than(STALE_KEYS_MS) {
+        host.sleep(LOOK_AGAIN).await;
+    }
+    if !has_key_younger_than(KEYS_MS) && !is_fetching() && host.now() >= keys.paused_until_ms.get() {
+        keys.fetching_until_ms.set(host.now() + FETCH_MS);
+        let outcome = fetch(scene, options).await;
+        keys.fetching_until_ms.set(0);
+        match outcome {
             Ok(fetched) => {
                 keys.by_id.replace(fetched);
                 keys.fetched_ms.set(Some(host.now()));
@@ -56,7 +71,7 @@ pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<
             }
             Err(error) => host.log(Level::Warn, format!("The issuer's keys could not be fetched. {error}")),
         }
-        if !keys.is_younger_than(KEYS_MS, host.now()) || keys.matching(&header.kid).is_empty() {
+        if !has_key_younger_than(KEYS_MS) {
             keys.paused_until_ms.set(host.now() + PAUSE_MS);
         }
     }
