@@ -5,7 +5,7 @@ use std::{cell::Cell, rc::Rc};
 use serde_json::json;
 
 use super::{
-    Identity,
+    Identity, Scene, access,
     load::Lease,
     outlet::{Form, Outlet},
     reply::Reply,
@@ -13,32 +13,45 @@ use super::{
 use crate::{
     bridge::Relay,
     error::{Code, Error},
-    host::{Guard, Host},
+    host::{Guard, Host, race},
     jsonrpc::{Kind, Message},
+    limits,
     protocol::method,
     transport::Sink,
 };
 
 /// Hands a message to the relay. `before_answer` runs before its answer can reach the client.
+///
+/// The lease stays with the message, since a handshake-era call outlives a client that disconnects.
 pub fn submit(
     relay: &Rc<Relay>,
     message: Message,
     identity: &Rc<Identity>,
     outlet: &Rc<Outlet>,
+    lease: &Rc<Lease>,
     before_answer: impl Fn(&Message) + 'static,
 ) {
+    let is_delivery = message.kind() != Kind::Request;
     let is_named = [method::CALL_TOOL, method::GET_PROMPT].contains(&message.method());
     let record = Answering {
         host: relay.host.clone(),
         identity: identity.clone(),
         outlet: outlet.clone(),
-        method: (message.kind() == Kind::Request).then(|| format!("{:.128}", message.method())).into(),
+        method: (!is_delivery).then(|| format!("{:.128}", message.method())).into(),
         name: message.text("name").filter(|_| is_named).map(|name| format!("{name:.128}")),
         started_ms: relay.host.now(),
         before_answer: Box::new(before_answer),
-        _owed: Box::new(outlet.owe()),
+        _owed: Box::new((outlet.owe(), lease.clone())),
     };
     relay.accept(Ok(message), &relay.caller(outlet.clone(), Rc::new(record)));
+    if is_delivery && lease.holds_request() {
+        // The relay does not say when one message has been delivered, only when all have.
+        let (this, lease) = (relay.clone(), lease.clone());
+        relay.host.tasks.detach(async move {
+            this.host.within(limits::OWN_REQUEST, this.idle()).await;
+            drop(lease);
+        });
+    }
 }
 
 struct Answering {
@@ -133,13 +146,28 @@ impl Drop for Answering {
 }
 
 /// Serves one modern request. A client that goes away takes the upstream's work with it.
-pub async fn serve_modern(relay: &Rc<Relay>, message: Message, identity: &Rc<Identity>, reply: &Reply, lease: Lease) {
-    let (outlet, is_request) = (Rc::<Outlet>::default(), message.kind() == Kind::Request);
-    submit(relay, message, identity, &outlet, |_| {});
+pub async fn serve_modern(
+    scene: &Scene,
+    relay: &Rc<Relay>,
+    message: Message,
+    identity: &Rc<Identity>,
+    reply: &Reply,
+    lease: Lease,
+) {
+    let (outlet, lease) = (Outlet::new(scene, None), Rc::new(lease));
+    let (is_request, is_listening) = (message.kind() == Kind::Request, message.method() == method::LISTEN);
+    submit(relay, message, identity, &outlet, &lease, |_| {});
     if !is_request {
         reply.empty(202);
         return relay.idle().await;
     }
-    outlet.pour(&relay.host, reply, Form::Answer { is_modern: true }, || lease.renew(relay.host.now())).await;
+    let expiry = async {
+        if is_listening {
+            access::expiry(&relay.host, identity).await;
+            relay.fail_all(&Code::Closed.error("The caller's token has expired. Listen again with a new one."));
+        }
+        std::future::pending().await
+    };
+    race(outlet.pour(reply, Form::Answer { is_modern: true }, &|| lease.keep()), expiry).await;
     relay.fail_all(&Code::Closed.error("The client went away."));
 }

@@ -19,8 +19,8 @@ pub struct Request {
 /// The response to one request: `whole`, `forward`, or `open` and then the rest.
 pub trait Responder {
     fn whole(&self, status: u16, headers: &Headers, body: &[u8]);
-    /// Has the named Durable Object respond instead.
-    fn forward(&self, object: &str, headers: &Headers, body: &[u8]);
+    /// Has the named Durable Object respond instead. Should it fail, the response is a 502 with `failure`.
+    fn forward(&self, object: &str, headers: &Headers, body: &[u8], failure: (&Headers, &str));
     /// Starts a stream. With status 101 it is a WebSocket, and each write is one message.
     fn open(&self, status: u16, headers: &Headers);
     /// Resolves when the client can take more.

@@ -6,6 +6,7 @@ use super::{
     Identity, Request, Responder, Scene, access, calls,
     load::Lease,
     object::{Purpose, Ticket},
+    params,
     reply::{Refusal, Reply},
     screening,
 };
@@ -16,18 +17,21 @@ use crate::{
     issuer::JWKS_PATH,
     jsonrpc::{Kind, Message},
     net::{Headers, address},
-    protocol::{self, header, meta, method},
+    protocol::{self, meta, method},
     secret::random_token,
     transport::{Era, Knowledge, Nowhere},
 };
 
 const KNOWLEDGE_MS: u64 = 10 * 60_000;
+/// It is stored with its session, in a value of 2 MB at most, where a byte may take four.
+const INITIALIZE_BYTES: usize = 256 << 10;
 /// All that an object is told. The caller's token and cookies stop here.
 const FORWARDED: [&str; 3] = ["origin", "upgrade", "content-type"];
 
 pub async fn serve(scene: Scene, mut request: Request, responder: Rc<dyn Responder>) {
     let mut reply = Reply::new(&scene.gateway, &request, responder);
     if let Err(refusal) = route(&scene, &mut request, &mut reply).await {
+        screening::discard_body(&scene.host, &mut request).await;
         reply.refuse(refusal);
     }
 }
@@ -68,12 +72,7 @@ async fn route(scene: &Scene, request: &mut Request, reply: &mut Reply) -> Resul
     }
     let identity = access::authenticate(scene, request).await?;
     let front = Front { scene, identity, reply };
-    let session = request
-        .headers
-        .get(header::SESSION)
-        .filter(|_| !screening::has_other_version(&request.headers))
-        .map(String::from);
-    match (request.method.as_str(), session) {
+    match (request.method.as_str(), screening::session_of(&request.headers)?) {
         ("GET", _) if request.headers.get("upgrade").is_some_and(|it| it.eq_ignore_ascii_case("websocket")) => {
             let protocol = access::subprotocols(request).find(|protocol| *protocol == "mcp").map(String::from);
             front.forward(request, Purpose::Socket, &random_token()?, protocol, &[]);
@@ -107,7 +106,7 @@ impl Front<'_> {
         let kept = FORWARDED.iter().filter_map(|name| Some((name, request.headers.get(name)?)));
         let headers = kept.fold(Headers::default(), |all, (name, value)| all.with(name, value));
         let ticket = Ticket { purpose, identity: Identity::clone(&self.identity), detail };
-        self.reply.responder.forward(&name, &ticket.attach(headers), body);
+        self.reply.forward(&name, &ticket.attach(headers), body);
     }
 
     async fn post_without_session(&self, request: &mut Request) -> Result<(), Refusal> {
@@ -116,6 +115,7 @@ impl Front<'_> {
         let [message]: [Message; 1] = screening::messages(body)?.try_into().map_err(|_| batch())?;
         let is_modern = protocol::declared_version(&message).is_some();
         if message.method() == method::INITIALIZE && message.kind() == Kind::Request && !is_modern {
+            screening::check_size(message.as_str().len(), INITIALIZE_BYTES)?;
             let id = random_token()?;
             self.forward(request, Purpose::Open, &id.clone(), Some(id), message.as_str().as_bytes());
             return Ok(());
@@ -134,9 +134,8 @@ impl Front<'_> {
         let knowledge: Rc<Knowledge> =
             knowledge.unwrap_or_else(|| gateway.knowledge.insert(&key, Rc::default(), now + KNOWLEDGE_MS));
         screening::check_modern(&request.headers, &message, &knowledge)?;
+        lease.admit(1)?;
 
-        let relay = self.scene.relay(&self.identity, &gateway.config, &knowledge, Rc::new(Nowhere))?;
-        relay.upstream.stateless.negotiates.set(false);
         let never_translates = (gateway.config.options.protocol == Protocol::Legacy).then_some(Era::Modern);
         let era = match never_translates.or(gateway.known_era(now)) {
             Some(era) => era,
@@ -152,7 +151,10 @@ impl Front<'_> {
             return Ok(());
         }
         knowledge.era.set(Some(Era::Modern));
-        calls::serve_modern(&relay, message, &self.identity, self.reply, lease).await;
+        let scene = params::passing_on(self.scene, &request.headers);
+        let relay = scene.relay(&self.identity, &gateway.config, &knowledge, Rc::new(Nowhere))?;
+        relay.upstream.stateless.negotiates.set(false);
+        calls::serve_modern(&scene, &relay, message, &self.identity, self.reply, lease).await;
         Ok(())
     }
 

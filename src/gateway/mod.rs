@@ -9,11 +9,13 @@ mod calls;
 mod credential;
 mod exchange;
 mod front;
+mod intake;
 mod jwks;
 mod load;
 mod object;
 mod options;
 mod outlet;
+mod params;
 mod reply;
 mod screening;
 mod session;
@@ -100,8 +102,8 @@ impl Scene {
         knowledge: &Rc<Knowledge>,
         unasked: Rc<dyn Sink>,
     ) -> Result<Rc<Relay>> {
-        let host =
-            self.host.with_ports(Ports { headers: credential::source(self, identity), ..self.host.ports.clone() });
+        let (http, headers) = (Rc::new(intake::Intake(self.clone())), credential::source(self, identity));
+        let host = self.host.with_ports(Ports { http, headers, ..self.host.ports.clone() });
         Relay::new(&host, config, knowledge, unasked)
     }
 }

@@ -116,6 +116,7 @@ impl Object {
             let _leave = Finally::new(|| this.count_visitor(-1));
             let mut reply = Reply::new(&this.scene.gateway, &request, responder);
             if let Err(refusal) = this.serve(&mut request, &mut reply).await {
+                screening::discard_body(&this.scene.host, &mut request).await;
                 reply.refuse(refusal);
             }
         });
@@ -179,7 +180,10 @@ impl Object {
         self.translator.replace(Some(translator.clone()));
         let message = screening::messages(body)?.pop().filter(|message| message.id().is_some() && !message.is_answer());
         match message {
-            Some(message) => calls::serve_modern(&translator.sibling(), message, identity, reply, lease).await,
+            Some(message) => {
+                lease.admit(1)?;
+                calls::serve_modern(&self.scene, &translator.sibling(), message, identity, reply, lease).await;
+            }
             // The session is shared, so no caller may send it notifications or responses.
             None => reply.empty(202),
         }

@@ -8,27 +8,36 @@ use std::{
     time::Duration,
 };
 
-use super::reply::Reply;
+use super::{
+    Scene,
+    load::{Lease, SMALL_BYTES, STALL},
+    reply::Reply,
+};
 use crate::{
     host::{Finally, Host, Notifier, race},
-    jsonrpc::Message,
-    protocol::code,
+    jsonrpc::{Kind, Message},
+    protocol::{code, header},
     transport::Sink,
 };
 
-const QUEUED_BYTES: usize = 256 << 10;
+/// A larger message is written in pieces, so that it stays counted until its client has taken it.
+const PIECE_BYTES: usize = 64 << 10;
 /// What is kept for a client that has not opened its listening stream yet.
 const UNHEARD_MESSAGES: usize = 64;
+const UNHEARD_BYTES: usize = 256 << 10;
 /// Keeps proxies from closing a quiet stream, and shows when its client has gone.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// A modern client cancels by leaving, which workerd notices only when it writes.
 const EAGER_HEARTBEAT: Duration = Duration::from_secs(1);
 const EAGER_FOR: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
 pub struct Outlet {
+    host: Rc<Host>,
     queue: RefCell<VecDeque<Message>>,
     bytes: Cell<usize>,
+    /// The size of the message that is being written.
+    writing: Cell<usize>,
+    lease: Lease,
     /// Answers that are still to come.
     owed: Cell<usize>,
     readers: Cell<usize>,
@@ -50,8 +59,33 @@ pub enum Form {
 }
 
 impl Outlet {
-    pub fn with_fallback(fallback: &Rc<Self>) -> Rc<Self> {
-        Rc::new(Self { fallback: Some(fallback.clone()), ..Self::default() })
+    pub fn new(scene: &Scene, fallback: Option<Rc<Self>>) -> Rc<Self> {
+        Rc::new(Self {
+            host: scene.host.clone(),
+            queue: RefCell::default(),
+            bytes: Cell::new(0),
+            writing: Cell::new(0),
+            lease: Lease::new(scene),
+            owed: Cell::new(0),
+            readers: Cell::new(0),
+            fallback,
+            is_abandoned: Cell::new(false),
+            changed: Notifier::default(),
+        })
+    }
+
+    pub fn is_owed(&self) -> bool {
+        self.owed.get() > 0
+    }
+
+    /// What nobody reads is not counted: it might never make room again.
+    fn count(&self) {
+        self.lease.hold_answers(if self.readers.get() > 0 { self.bytes.get() + self.writing.get() } else { 0 });
+    }
+
+    fn count_writing(&self, bytes: usize) {
+        self.writing.set(bytes);
+        self.count();
     }
 
     /// Keeps the response open until the guard is dropped.
@@ -71,32 +105,41 @@ impl Outlet {
         Some(message)
     }
 
-    /// Writes messages to the response until it is complete or its client has gone.
-    pub async fn pour(&self, host: &Host, reply: &Reply, form: Form, on_heartbeat: impl Fn()) {
+    /// Writes messages to the response until it is complete, or its client has gone or stalled.
+    ///
+    /// `on_step` runs at each message and heartbeat of a stream.
+    pub async fn pour(&self, reply: &Reply, form: Form, on_step: &dyn Fn()) {
         self.readers.set(self.readers.get() + 1);
         let _leave = Finally::new(|| {
             self.readers.set(self.readers.get() - 1);
-            self.is_abandoned.set(!matches!(form, Form::Listening));
+            if !matches!(form, Form::Listening) {
+                self.is_abandoned.set(true);
+                std::iter::from_fn(|| self.pop()).for_each(|unsent| self.send(unsent));
+            }
+            self.count_writing(0);
             self.changed.notify();
         });
-        race(self.write_all(host, reply, &form, on_heartbeat), reply.responder.gone()).await;
+        let writing = async {
+            self.write_all(reply, &form, on_step).await;
+            reply.responder.end();
+        };
+        race(writing, reply.responder.gone()).await;
     }
 
-    async fn write_all(&self, host: &Host, reply: &Reply, form: &Form, on_heartbeat: impl Fn()) {
+    async fn write_all(&self, reply: &Reply, form: &Form, on_step: &dyn Fn()) -> Option<()> {
         let has_end = matches!(form, Form::Answer { .. } | Form::Answers);
-        let started_ms = host.now();
+        let (host, started_ms) = (&self.host, self.host.now());
         let next = async || {
+            self.count_writing(0);
             let is_eager = matches!(form, Form::Answer { is_modern: true }) && host.since(started_ms) < EAGER_FOR;
-            let look = || self.pop().map(Some).or((has_end && self.owed.get() == 0).then_some(None));
+            let look = || self.pop().map(Some).or((has_end && !self.is_owed()).then_some(None));
             host.within(if is_eager { EAGER_HEARTBEAT } else { HEARTBEAT }, self.changed.until_some(look)).await
         };
         // `None` is a silence, and `Some(None)` the end.
         let mut step = None;
         if let Form::Answer { is_modern } = form {
             match next().await {
-                Some(Some(answer)) if answer.is_answer() => {
-                    return reply.json(status_of(&answer, *is_modern), &answer.into_line());
-                }
+                Some(Some(answer)) if answer.is_answer() => return self.write_json(reply, answer, *is_modern).await,
                 other => step = other,
             }
         }
@@ -104,31 +147,63 @@ impl Outlet {
             reply.open_events();
         }
         loop {
+            on_step();
             match (step, form) {
-                (Some(None), _) => return reply.responder.end(),
+                (Some(None), _) => return Some(()),
                 (Some(Some(message)), Form::Socket) => reply.responder.write(&message.into_line()).await,
-                (Some(Some(message)), _) => reply.responder.write(&self.events_from(message)).await,
-                (None, Form::Socket) => on_heartbeat(),
-                (None, _) => {
-                    on_heartbeat();
-                    reply.responder.write(b":\n\n").await;
-                }
+                (Some(Some(message)), _) => self.write_events(reply, message).await?,
+                (None, Form::Socket) => {}
+                (None, _) => self.write(reply, b":\n\n").await?,
             }
             step = next().await;
         }
     }
 
-    /// This message and the small ones behind it, as one chunk.
-    fn events_from(&self, first: Message) -> Vec<u8> {
-        let mut events = Vec::with_capacity(first.as_str().len() + 8);
-        let mut next = Some(first);
-        while let Some(message) = next {
-            events.extend_from_slice(b"data: ");
-            events.extend_from_slice(&message.into_line());
-            events.extend_from_slice(b"\n\n");
-            next = (events.len() < QUEUED_BYTES).then(|| self.pop()).flatten();
+    /// `None` if the client has stalled.
+    async fn write(&self, reply: &Reply, bytes: &[u8]) -> Option<()> {
+        for piece in bytes.chunks(PIECE_BYTES) {
+            self.host.within(STALL, reply.responder.write(piece)).await?;
         }
-        events
+        Some(())
+    }
+
+    async fn write_large(&self, reply: &Reply, mut line: Vec<u8>) -> Option<()> {
+        line.shrink_to_fit();
+        self.count_writing(line.len());
+        self.write(reply, &line).await
+    }
+
+    async fn write_json(&self, reply: &Reply, answer: Message, is_modern: bool) -> Option<()> {
+        let (status, mut headers) = (status_of(&answer, is_modern), reply.json_headers());
+        // An `initialize` that failed has opened no session.
+        if answer.kind() == Kind::Error {
+            headers.remove(header::SESSION);
+        }
+        let line = answer.into_line();
+        if line.len() <= PIECE_BYTES {
+            reply.responder.whole(status, &headers, &line);
+            return Some(());
+        }
+        reply.responder.open(status, &headers);
+        self.write_large(reply, line).await
+    }
+
+    /// Writes this message, and the small ones behind it in the same chunk.
+    async fn write_events(&self, reply: &Reply, first: Message) -> Option<()> {
+        let (mut events, mut next) = (Vec::new(), Some(first));
+        while let Some(line) = next.map(Message::into_line) {
+            events.extend_from_slice(b"data: ");
+            if line.len() > PIECE_BYTES {
+                self.count_writing(line.len());
+                self.write(reply, &std::mem::take(&mut events)).await?;
+                self.write_large(reply, line).await?;
+            } else {
+                events.extend_from_slice(&line);
+            }
+            events.extend_from_slice(b"\n\n");
+            next = (events.len() < SMALL_BYTES).then(|| self.pop()).flatten();
+        }
+        self.write(reply, &events).await
     }
 }
 
@@ -153,15 +228,16 @@ impl Sink for Outlet {
         }
         self.bytes.set(self.bytes.get() + message.as_str().len());
         self.queue.borrow_mut().push_back(message);
-        let is_too_much = || self.queue.borrow().len() > UNHEARD_MESSAGES || self.bytes.get() > QUEUED_BYTES;
-        while self.readers.get() == 0 && self.owed.get() == 0 && is_too_much() {
+        let is_too_much = || self.queue.borrow().len() > UNHEARD_MESSAGES || self.bytes.get() > UNHEARD_BYTES;
+        while self.readers.get() == 0 && !self.is_owed() && is_too_much() {
             self.pop();
         }
+        self.count();
         self.changed.notify();
     }
 
     fn poll_ready(&self, cx: &mut Context) -> Poll<()> {
-        if self.bytes.get() <= QUEUED_BYTES || self.readers.get() == 0 {
+        if self.bytes.get() <= SMALL_BYTES || self.readers.get() == 0 {
             return Poll::Ready(());
         }
         self.changed.register(cx.waker());

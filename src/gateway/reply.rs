@@ -7,6 +7,7 @@ use crate::{
     error::{Code, Error},
     jsonrpc::Message,
     net::Headers,
+    protocol::header,
 };
 
 const EXPOSED: &str = "Mcp-Session-Id, WWW-Authenticate, Retry-After";
@@ -64,8 +65,22 @@ impl Reply {
         self.responder.whole(status, &self.headers, &[]);
     }
 
+    pub fn json_headers(&self) -> Headers {
+        self.headers.clone().with("content-type", "application/json")
+    }
+
     pub fn json(&self, status: u16, body: &[u8]) {
-        self.responder.whole(status, &self.headers.clone().with("content-type", "application/json"), body);
+        self.responder.whole(status, &self.json_headers(), body);
+    }
+
+    pub fn forward(&self, object: &str, headers: &Headers, body: &[u8]) {
+        let error = Code::ConnectionLost.error("The gateway was interrupted. The request may have run.");
+        self.responder.forward(
+            object,
+            headers,
+            body,
+            (&self.json_headers(), Message::failure("null", &error).as_str()),
+        );
     }
 
     pub fn open_events(&self) {
@@ -76,6 +91,7 @@ impl Reply {
     }
 
     pub fn refuse(&mut self, refusal: Refusal) {
+        self.headers.remove(header::SESSION);
         self.headers.fill_from(&refusal.headers);
         self.json(refusal.status, &refusal.body.into_line());
     }

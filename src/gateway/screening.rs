@@ -1,16 +1,40 @@
 //! The checks that the specification asks of a server before it looks at a request.
 
+use futures_util::StreamExt;
 use serde_json::json;
 
-use super::{Request, Scene, load::Lease, reply::Refusal};
+use super::{
+    Request, Scene,
+    load::{Lease, SMALL_BYTES, STALL},
+    reply::Refusal,
+};
 use crate::{
-    error::Code,
-    http,
-    jsonrpc::{Kind, Message, Parsed},
+    error::{Code, Error},
+    host::Host,
+    jsonrpc::{self, Kind, Message, Parsed},
+    limits,
     net::Headers,
     protocol::{self, code, header, meta, method, mirror},
     transport::Knowledge,
 };
+
+/// Each member of a batch, however short, takes some 200 bytes once it is parsed.
+const BATCH_BYTES: usize = 128 << 10;
+const DISCARDED_BYTES: usize = 32 << 20;
+
+/// The size limit for a message that begins like this.
+pub fn limit_for(scene: &Scene, start: &[u8]) -> usize {
+    let is_batch = start.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'[');
+    scene.gateway.options.max_message_size.min(if is_batch { BATCH_BYTES } else { usize::MAX })
+}
+
+pub fn too_large(limit: usize) -> Error {
+    Code::MessageTooLarge.error(format!("This message may have {limit} bytes at most."))
+}
+
+pub fn check_size(bytes: usize, limit: usize) -> Result<(), Refusal> {
+    if bytes > limit { Err(Refusal::of(413, Message::failure("null", &too_large(limit)))) } else { Ok(()) }
+}
 
 /// Reads a POST's body within the limits. The lease is held for as long as the request is served.
 pub async fn read_post(scene: &Scene, request: &mut Request) -> Result<(Vec<u8>, Lease), Refusal> {
@@ -18,20 +42,32 @@ pub async fn read_post(scene: &Scene, request: &mut Request) -> Result<(Vec<u8>,
         return Err(Refusal::new(415, Code::InvalidRequest, "The Content-Type must be application/json."));
     }
     let limit = scene.gateway.options.max_message_size;
-    let too_large = || Refusal::new(413, Code::MessageTooLarge, format!("A message may have {limit} bytes at most."));
     let declared = request.headers.get("content-length").map(|text| text.parse().unwrap_or(usize::MAX));
-    if declared.is_some_and(|length| length > limit) {
-        return Err(too_large());
+    let (lease, mut body) = (Lease::new(scene), Vec::new());
+    let mut room = declared.unwrap_or(0);
+    loop {
+        check_size(room, limit)?;
+        lease.hold_request(room)?;
+        let chunk = match room > SMALL_BYTES {
+            true => scene.host.within(STALL, request.body.next()).await,
+            false => Some(request.body.next().await),
+        };
+        let chunk = chunk.ok_or_else(|| Refusal::new(408, Code::Timeout, "The body stopped coming."))?.transpose();
+        let Some(chunk) = chunk.map_err(|error| Refusal::new(400, error.code, "The body broke off."))? else { break };
+        jsonrpc::append(&mut body, &chunk, declared.unwrap_or(limit));
+        room = declared.unwrap_or(body.capacity().min(limit)).max(body.len());
     }
-    let room = Lease::take(&scene.gateway, declared.unwrap_or(limit / 8), scene.host.now())?;
-    let body = http::read_body(&mut request.body, limit).await;
-    let body = body.map_err(|error| Refusal::new(400, error.code, "The body broke off."))?.ok_or_else(too_large)?;
-    if declared.is_some() {
-        return Ok((body, room));
-    }
-    drop(room);
-    let lease = Lease::take(&scene.gateway, body.len(), scene.host.now())?;
+    check_size(body.len(), limit_for(scene, &body))?;
     Ok((body, lease))
+}
+
+/// Reads what is left of a refused request. A client that is cut off while it sends never sees the refusal.
+pub async fn discard_body(host: &Host, request: &mut Request) {
+    let (started_ms, mut bytes) = (host.now(), 0);
+    while request.method == "POST" && bytes < DISCARDED_BYTES && host.since(started_ms) < STALL {
+        let Some(Some(Ok(chunk))) = host.within(limits::LINGER, request.body.next()).await else { return };
+        bytes += chunk.len();
+    }
 }
 
 /// The messages in a body, all of which must be valid.
@@ -43,6 +79,16 @@ pub fn messages(body: Vec<u8>) -> Result<Vec<Message>, Refusal> {
 /// Whether the header names a revision other than those with a handshake.
 pub fn has_other_version(headers: &Headers) -> bool {
     headers.get(header::VERSION).is_some_and(|version| !protocol::HANDSHAKE_VERSIONS.contains(&version))
+}
+
+/// The session that a request names. A modern request has none, whatever it says.
+pub fn session_of(headers: &Headers) -> Result<Option<String>, Refusal> {
+    match headers.get(header::SESSION).filter(|_| headers.get(header::VERSION) != Some(protocol::MODERN)) {
+        Some(_) if has_other_version(headers) => {
+            Err(Refusal::new(400, Code::InvalidRequest, "A session cannot have this MCP-Protocol-Version."))
+        }
+        id => Ok(id.map(String::from)),
+    }
 }
 
 fn mismatch(request: &Message, name: &str) -> Refusal {

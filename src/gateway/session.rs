@@ -53,7 +53,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(scene: &Scene, identity: &Rc<Identity>) -> Result<Rc<Self>> {
-        let unasked = Rc::<Outlet>::default();
+        let unasked = Outlet::new(scene, None);
         Ok(Rc::new(Self {
             relay: scene.relay(identity, &scene.gateway.config, &Rc::default(), unasked.clone())?,
             scene: scene.clone(),
@@ -127,8 +127,9 @@ impl Session {
         }
     }
 
+    /// Calls whose clients have left do not count: the upstream may never end them, and nobody can get their answers.
     pub async fn on_alarm(&self, has_visitors: bool) {
-        if has_visitors || self.is_working() {
+        if has_visitors {
             self.alarm_ms.set(0);
             return self.postpone_expiry();
         }
@@ -179,21 +180,27 @@ impl Session {
             return Err(Refusal::new(400, Code::InvalidRequest, "This session has been initialized already."));
         }
         let form = if messages.len() == 1 { Form::Answer { is_modern: false } } else { Form::Answers };
-        let has_requests = messages.iter().any(|message| message.kind() == Kind::Request);
-        // The lease stays with the calls, which outlive a client that disconnects.
-        let (outlet, lease) = (Outlet::with_fallback(&self.unasked), Rc::new(lease));
+        let requests = messages.iter().filter(|message| message.kind() == Kind::Request).count();
+        lease.admit(requests)?;
+        let (outlet, lease) = (Outlet::new(&self.scene, Some(self.unasked.clone())), Rc::new(lease));
         for message in messages {
-            let (this, lease, is_opening) = (self.clone(), lease.clone(), message.method() == method::INITIALIZE);
-            calls::submit(&self.relay, message, identity, &outlet, move |answer: &Message| {
-                let _held = &lease;
+            let (this, is_opening) = (self.clone(), message.method() == method::INITIALIZE);
+            calls::submit(&self.relay, message, identity, &outlet, &lease, move |answer: &Message| {
                 if this.is_open() || is_opening && answer.kind() == Kind::Result {
                     this.save();
                 }
             });
         }
-        match has_requests {
-            true => outlet.pour(&self.scene.host, reply, form, || lease.renew(self.scene.host.now())).await,
-            false => reply.empty(202),
+        if requests == 0 {
+            // A client that waits for its 202 is held back while the upstream is behind.
+            self.relay.room().await;
+            reply.empty(202);
+            return Ok(());
+        }
+        outlet.pour(reply, form, &|| lease.keep()).await;
+        if outlet.is_owed() {
+            lease.keep();
+            self.postpone_expiry();
         }
         Ok(())
     }
@@ -204,7 +211,7 @@ impl Session {
         self.changed.notify();
         let is_over = || !self.is_open() || self.listeners.get() != turn;
         let interrupted = race(self.changed.until(is_over), access::expiry(host, identity));
-        race(interrupted, self.unasked.pour(host, reply, Form::Listening, || self.postpone_expiry())).await;
+        race(interrupted, self.unasked.pour(reply, Form::Listening, &|| self.postpone_expiry())).await;
         reply.responder.end();
     }
 }

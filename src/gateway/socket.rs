@@ -6,50 +6,60 @@ use futures_util::StreamExt;
 
 use super::{
     Identity, Request, Scene, access, calls,
+    load::{BUSY, Lease},
     outlet::{Form, Outlet},
     reply::Reply,
+    screening,
 };
 use crate::{
     bridge::Relay,
     error::{Code, Result},
     host::race,
-    jsonrpc::{Bounded, Frame, Message, Parsed},
+    jsonrpc::{Bounded, Frame, Kind, Message, Parsed},
 };
 
 pub async fn serve(scene: &Scene, request: &mut Request, reply: &Reply, identity: &Rc<Identity>) -> Result<()> {
-    let outlet = Rc::<Outlet>::default();
+    let outlet = Outlet::new(scene, None);
     let relay = scene.relay(identity, &scene.gateway.config, &Rc::default(), outlet.clone())?;
     reply.responder.open(101, &reply.headers);
     let read = async {
         while let Some(Ok(message)) = request.body.next().await {
-            accept(&relay, message, scene.gateway.options.max_message_size, identity, &outlet);
+            accept(scene, &relay, message, identity, &outlet);
             relay.room().await;
         }
     };
-    race(outlet.pour(&scene.host, reply, Form::Socket, || {}), race(read, access::expiry(&scene.host, identity))).await;
+    race(outlet.pour(reply, Form::Socket, &|| {}), race(read, access::expiry(&scene.host, identity))).await;
     reply.responder.end();
     relay.fail_all(&Code::Closed.error("The WebSocket has closed."));
     relay.close().await;
     Ok(())
 }
 
-fn accept(relay: &Rc<Relay>, bytes: Vec<u8>, limit: usize, identity: &Rc<Identity>, outlet: &Rc<Outlet>) {
+fn accept(scene: &Scene, relay: &Rc<Relay>, bytes: Vec<u8>, identity: &Rc<Identity>, outlet: &Rc<Outlet>) {
     let caller = relay.caller(outlet.clone(), outlet.clone());
+    let refuse = |id: &str, is_request, error| match is_request {
+        true => relay.refuse(id, &error, &caller),
+        false => relay.respond(Message::failure(id, &error)),
+    };
+    let limit = screening::limit_for(scene, &bytes);
     let mut frame = Bounded::new(limit);
     frame.push(&bytes);
+    drop(bytes);
     match frame.take() {
         Frame::Whole(bytes) => Parsed::new(bytes).into_messages().for_each(|parsed| match parsed {
-            Ok(message) => calls::submit(relay, message, identity, outlet, |_| {}),
+            Ok(message) => {
+                let (lease, is_request) = (Rc::new(Lease::new(scene)), message.kind() == Kind::Request);
+                if lease.hold_request(message.as_str().len()).and_then(|()| lease.admit(is_request.into())).is_ok() {
+                    lease.keep();
+                    calls::submit(relay, message, identity, outlet, &lease, |_| {});
+                } else if message.id().is_some() {
+                    refuse(message.id_json(), is_request, Code::TooManyCalls.error(BUSY));
+                }
+            }
             invalid => relay.accept(invalid, &caller),
         }),
         Frame::TooLarge(stubs) => {
-            let error = Code::MessageTooLarge.error(format!("A message may have {limit} bytes at most."));
-            for stub in stubs {
-                match stub.is_request {
-                    true => relay.refuse(stub.id.json(), &error, &caller),
-                    false => relay.respond(Message::failure(stub.id.json(), &error)),
-                }
-            }
+            stubs.iter().for_each(|stub| refuse(stub.id.json(), stub.is_request, screening::too_large(limit)));
         }
     }
 }

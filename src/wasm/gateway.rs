@@ -1,8 +1,8 @@
 //! The gateway's programs: one for each request of the Worker, and one for each Durable Object.
 
-use std::rc::Rc;
+use std::{mem, rc::Rc};
 
-use futures_util::future::LocalBoxFuture;
+use futures_util::{StreamExt, future::LocalBoxFuture, stream};
 use serde_json::{Value, json};
 use url::Url;
 use wasm_bindgen::prelude::*;
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     error::{Code, Result},
     gateway::{self, Object, Objects, Request, Responder, Scene},
-    host::{Host, Pending},
+    host::{self, Host, Http, Pending, Ports, Response},
     limits,
     net::Headers,
 };
@@ -32,7 +32,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn whole(this: &JsResponder, status: u16, headers: &str, body: &[u8]);
     #[wasm_bindgen(method)]
-    pub fn forward(this: &JsResponder, object: &str, headers: &str, body: &[u8]);
+    pub fn forward(this: &JsResponder, object: &str, headers: &str, body: &[u8], failure_headers: &str, failure: &str);
     #[wasm_bindgen(method)]
     pub fn open(this: &JsResponder, status: u16, headers: &str);
     #[wasm_bindgen(method)]
@@ -53,10 +53,9 @@ impl Gateway {
 
     fn scene(&self, driver: Driver) -> (Rc<Operations>, Scene) {
         let ports = JsPorts { operations: Operations::new(driver), offer: Offer::default() };
-        (
-            ports.operations.clone(),
-            Scene { gateway: self.0.clone(), host: Host::new(ports.ports()), objects: Rc::new(ports) },
-        )
+        let (operations, http) = (ports.operations.clone(), Rc::new(OnDemand(ports.operations.clone())));
+        let host = Host::new(Ports { http, ..ports.ports() });
+        (operations, Scene { gateway: self.0.clone(), host, objects: Rc::new(ports) })
     }
 
     pub fn request(
@@ -131,8 +130,8 @@ impl Responder for Client {
         self.js.whole(status, headers.as_wire(), body);
     }
 
-    fn forward(&self, object: &str, headers: &Headers, body: &[u8]) {
-        self.js.forward(object, headers.as_wire(), body);
+    fn forward(&self, object: &str, headers: &Headers, body: &[u8], failure: (&Headers, &str)) {
+        self.js.forward(object, headers.as_wire(), body, failure.0.as_wire(), failure.1);
     }
 
     fn open(&self, status: u16, headers: &Headers) {
@@ -149,6 +148,29 @@ impl Responder for Client {
 
     fn gone(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(async { drop(self.operation.end().await) })
+    }
+}
+
+/// The host pauses after each chunk (`onDemand` in `worker.ts`), so a body that waits for room queues nothing.
+struct OnDemand(Rc<Operations>);
+
+impl Http for OnDemand {
+    fn send(&self, request: &host::Request) -> Pending<Response> {
+        let (operations, operation) = (self.0.clone(), self.0.begin());
+        let (id, verb, url) = (operation.id, request.verb.as_str(), request.url.as_str());
+        operations.driver.request(id, verb, url, request.headers.as_wire(), request.body.as_bytes());
+        Box::pin(async move {
+            let Response { status, headers, mut body } = operation.response().await?;
+            let mut is_paused = false;
+            let chunks = stream::poll_fn(move |cx| {
+                let next = body.poll_next_unpin(cx);
+                if mem::replace(&mut is_paused, next.is_ready()) && next.is_pending() {
+                    operations.driver.resume(id);
+                }
+                next
+            });
+            Ok(Response { status, headers, body: Box::pin(chunks) })
+        })
     }
 }
 

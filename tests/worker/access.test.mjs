@@ -7,9 +7,19 @@ import { User } from '../acceptance/faults/lib/user.mjs';
 import { CLI, until } from '../support/basics.mjs';
 import { launchChromium } from '../support/chromium.mjs';
 import { signInAt, startOidc } from '../support/oidc.mjs';
-import { connect, exercise, startServer } from '../support/sdk.mjs';
+import { ERAS, connect, exercise, startServer } from '../support/sdk.mjs';
 import { startIssuer } from './issuer.mjs';
-import { bearer, fronting, openSession, post, postModern, startGateway, toolCall } from './scene.mjs';
+import {
+  answerOf,
+  bearer,
+  fronting,
+  openSession,
+  post,
+  postModern,
+  request,
+  startGateway,
+  toolCall,
+} from './scene.mjs';
 
 const statusFor = async (url, headers) => (await postModern(url, toolCall('read_note'), headers)).status;
 
@@ -52,6 +62,7 @@ test('with a JWT issuer', async (t) => {
       nobody: await issuer.sign({ sub: undefined }),
       foreign: await stranger.sign({ iss: issuer.url }),
       unpinned: await issuer.sign({}, 'RS384'),
+      critical: await issuer.sign({}, 'RS256', { crit: ['extension'], extension: 'unknown' }),
       unsigned: new UnsecuredJWT(issuer.claims()).encode(),
       symmetric: await new SignJWT(issuer.claims()).setProtectedHeader({ alg: 'HS256' }).sign(new Uint8Array(32)),
     };
@@ -77,6 +88,36 @@ test('with a JWT issuer', async (t) => {
     assert.equal((await post(url, toolCall('read_note'), await as('first'))).status, 200);
   });
 });
+
+test('requests that come together share one fetch of the keys', async (t) => {
+  const [server, issuer] = [await startServer(t, 'modern'), await startIssuer(t)];
+  const { url } = await startGateway(t, { upstream: { url: server.url }, jwt: issuer.options });
+  issuer.delayMs = 300;
+  for (const keyRequests of [1, 2]) {
+    const tokens = await Promise.all(Array.from({ length: 20 }, (_, index) => issuer.sign({ sub: `${index}` })));
+    assert.deepEqual(await Promise.all(tokens.map((token) => statusFor(url, bearer(token)))), Array(20).fill(200));
+    assert.equal(issuer.keyRequests, keyRequests);
+    issuer.rotate();
+  }
+});
+
+test('metadata leaves out an empty list of scopes', async (t) => {
+  const [server, issuer] = [await startServer(t, 'modern'), await startIssuer(t)];
+  const { origin } = await startGateway(t, { upstream: { url: server.url }, jwt: issuer.options });
+  const metadata = await (await fetch(`${origin}/.well-known/oauth-protected-resource/mcp`)).json();
+  assert.ok(!('scopes_supported' in metadata));
+});
+
+for (const era of ERAS) {
+  test(`a subscription to a ${era} server ends when its caller's token does`, async (t) => {
+    const [server, issuer] = [await startServer(t, era), await startIssuer(t)];
+    const { url } = await startGateway(t, { upstream: { url: server.url }, jwt: issuer.options });
+    const token = await issuer.sign({ exp: Math.floor(Date.now() / 1000) + 3 });
+    const listen = request('subscriptions/listen', { notifications: { toolsListChanged: true } });
+    const response = await postModern(url, listen, bearer(token), { signal: AbortSignal.timeout(30_000) });
+    assert.match((await answerOf(response)).error.message, /token has expired/);
+  });
+}
 
 test('the command signs in at oidc-provider by itself, and works through the gateway', async (t) => {
   const [server, oidc, chromium] = [await startServer(t, 'modern'), await startOidc(t), await launchChromium(t)];

@@ -1,6 +1,8 @@
 // A gateway on real workerd, and plain HTTP clients of both eras.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { connect } from 'node:net';
+import { WebSocket } from 'ws';
 import { workerdCommand } from '../../scripts/workerd.mjs';
 import { at, freePort, scratch, start, until } from '../support/basics.mjs';
 
@@ -40,14 +42,14 @@ export async function startWorker(t, entry, variablesFor) {
 }
 
 /** `options` may be a function of the gateway's URL. */
-export async function startGateway(t, options) {
+export async function startGateway(t, options, entry = 'entry.mjs') {
   const variables = (given) => (url) => ({ OPTIONS: JSON.stringify(typeof given === 'function' ? given(url) : given) });
-  const worker = await startWorker(t, at('tests', 'worker', 'entry.mjs'), variables(options));
+  const worker = await startWorker(t, at('tests', 'worker', entry), variables(options));
   return { ...worker, restart: (changed = options) => worker.restart(variables(changed)) };
 }
 
-export const fronting = (t, server, options) =>
-  startGateway(t, { token: TOKEN, ...options, upstream: { url: server.url, ...options?.upstream } });
+export const fronting = (t, server, options, entry) =>
+  startGateway(t, { token: TOKEN, ...options, upstream: { url: server.url, ...options?.upstream } }, entry);
 
 const JSON_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 let lastId = 0;
@@ -97,4 +99,16 @@ export async function openSession(url, credential = bearer()) {
   const send = (message, init) => post(url, message, headers, init);
   const echo = async (text) => (await answerOf(await send(toolCall('echo', { text })))).result.content[0].text;
   return { id, headers, send, echo };
+}
+
+/** `ask` sends a message, and resolves to the next one that arrives. */
+export async function openSocket(t, url) {
+  const socket = new WebSocket(url.replace('http', 'ws'), { headers: bearer() });
+  t.after(() => socket.terminate());
+  await once(socket, 'open');
+  const send = (message) => socket.send(JSON.stringify(message));
+  const ask = async (message) => (send(message), JSON.parse((await once(socket, 'message'))[0]));
+  assert.ok((await ask(initialize())).result);
+  send({ jsonrpc: '2.0', method: 'notifications/initialized' });
+  return { send, ask };
 }

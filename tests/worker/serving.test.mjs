@@ -95,6 +95,21 @@ for (const serverEra of ERAS) {
   });
 }
 
+test('Mcp-Param headers that the gateway does not know reach the server', async (t) => {
+  const seen = [];
+  const server = await startServer(t, 'modern', { guard: ({ headers }) => void seen.push(headers) });
+  const { url } = await fronting(t, server, { upstream: { headers: { 'Mcp-Param-Tenant': 'ours' } } });
+  const headers = { ...bearer(), 'mcp-param-region': 'north', 'mcp-param-tenant': 'theirs', 'x-other': 'no' };
+  await answerOf(await postModern(url, toolCall('read_note', { region: 'north' }), headers));
+  assert.deepEqual(
+    seen.map((it) => [it['mcp-method'], it['mcp-param-region'], it['mcp-param-tenant'], it['x-other']]),
+    [
+      ['server/discover', undefined, 'ours', undefined],
+      ['tools/call', 'north', 'ours', undefined],
+    ],
+  );
+});
+
 test('requests are screened before they reach the server', async (t) => {
   const server = await startServer(t, 'modern');
   const page = 'https://app.example';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { sleep, until } from '../support/basics.mjs';
 import { ERAS, startServer } from '../support/sdk.mjs';
-import { answerOf, bearer, fronting, openSession, post, toolCall } from './scene.mjs';
+import { answerOf, bearer, fronting, initialize, openSession, post, toolCall } from './scene.mjs';
 
 for (const era of ERAS) {
   test(`a session with a ${era} server survives a restart, and ends when it is deleted`, async (t) => {
@@ -29,6 +29,59 @@ test('an idle session expires, upstream too', async (t) => {
   assert.equal(server.sessions.size, 1);
   await until(() => server.sessions.size === 0, 'the expiry');
   assert.equal((await session.send(toolCall('echo'))).status, 404);
+});
+
+test('a call that nobody waits for does not keep its session for ever', async (t) => {
+  const server = await startServer(t, 'handshake');
+  const session = await openSession((await fronting(t, server, { idleTimeoutMs: 3000 })).url);
+  const controller = new AbortController();
+  session.send(toolCall('wait'), { signal: controller.signal }).catch(() => {});
+  await until(() => server.waits === 1, 'the call to start');
+  await sleep(4000);
+  assert.equal(server.sessions.size, 1, 'a client that waits keeps it');
+  controller.abort();
+  await until(() => server.sessions.size === 0, 'the expiry', 40_000);
+});
+
+test('only an initialize that succeeds, and can be stored, gets a session id', async (t) => {
+  const state = { isDown: false };
+  const guard = (_, response) => state.isDown && response.writeHead(503).end();
+  const { url } = await fronting(t, await startServer(t, 'handshake', { guard }));
+  const large = initialize();
+  large.params.clientInfo.title = 'x'.repeat(3 << 20);
+  const refusal = await post(url, large);
+  assert.deepEqual([refusal.status, refusal.headers.get('mcp-session-id')], [413, null]);
+  state.isDown = true;
+  const failure = await post(url, initialize());
+  assert.ok((await answerOf(failure)).error);
+  assert.equal(failure.headers.get('mcp-session-id'), null);
+});
+
+test('a session refuses an unknown revision with 400, whatever the request', async (t) => {
+  const { url } = await fronting(t, await startServer(t, 'handshake'));
+  const session = await openSession(url);
+  for (const version of ['1999-01-01', '2999-01-01', 'nonsense']) {
+    const headers = { ...session.headers, 'mcp-protocol-version': version };
+    const responses = [
+      await post(url, toolCall('echo'), headers),
+      await post(url, { jsonrpc: '2.0', method: 'notifications/roots/list_changed' }, headers),
+      await post(url, { jsonrpc: '2.0', id: 1, result: {} }, headers),
+      await fetch(url, { headers }),
+      await fetch(url, { method: 'DELETE', headers }),
+    ];
+    assert.deepEqual(
+      responses.map(({ status }) => status),
+      Array(5).fill(400),
+    );
+  }
+});
+
+test('a page can read why its object failed', async (t) => {
+  const origin = 'https://app.example';
+  const { url } = await fronting(t, await startServer(t, 'modern'), { origins: [origin] }, 'failing-entry.mjs');
+  const response = await post(url, initialize(), { ...bearer(), origin });
+  assert.deepEqual([response.status, response.headers.get('access-control-allow-origin')], [502, origin]);
+  assert.equal((await answerOf(response)).error.data.code, 'connection_lost');
 });
 
 test('a session does not follow a change of configuration to another server', async (t) => {

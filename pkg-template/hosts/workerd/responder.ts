@@ -5,7 +5,9 @@ import { inLargePieces } from './platform.ts';
 
 declare const WebSocketPair: new () => { 0: WebSocket; 1: WebSocket & { accept(): void } };
 
-const BUFFERED_BYTES = 256 * 1024;
+const SMALL_BODY = 256 * 1024;
+/** What a slow client leaves here is not counted by the core. */
+const BUFFERED_BYTES = 16 * 1024;
 const NOTHING = new Uint8Array(0);
 
 export type Forward = (object: string, init: RequestInit) => Promise<Response>;
@@ -43,7 +45,7 @@ export class Responder {
     request.signal.addEventListener('abort', () => client.fail('The client has gone.'));
     if (request.method !== 'POST') return;
     // Reading a small body in one call is much cheaper than through its stream.
-    const isSmall = Number(request.headers.get('content-length') ?? Infinity) <= BUFFERED_BYTES;
+    const isSmall = Number(request.headers.get('content-length') ?? Infinity) <= SMALL_BODY;
     const reading = isSmall
       ? request.arrayBuffer().then((bytes) => body.chunk(new Uint8Array(bytes)))
       : pump.run(request.body ? inLargePieces(request.body) : undefined, body);
@@ -69,10 +71,11 @@ export class Responder {
     this.#respond(new Response(body.length > 0 ? body.slice() : null, { status, headers: headerPairs(headers) }));
   }
 
-  forward(object: string, headers: string, body: Uint8Array): void {
+  forward(object: string, headers: string, body: Uint8Array, failureHeaders: string, failure: string): void {
     const { method, signal } = this.#request;
     const init = { method, signal, headers: headerPairs(headers), body: body.length > 0 ? body.slice() : null };
-    this.#respond(this.#forward(object, init));
+    const failed = () => new Response(failure, { status: 502, headers: headerPairs(failureHeaders) });
+    this.#respond(this.#forward(object, init).catch(failed));
   }
 
   open(status: number, lines: string): void {

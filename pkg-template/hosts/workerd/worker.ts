@@ -1,7 +1,7 @@
 // `mcp-gangway/worker`: a Worker in front of a remote MCP server, and its Durable Object class.
 import { Driver, type Service, type Surroundings } from '../../core/driver.ts';
 import { inCore, invalidOption, messageOf } from '../../core/errors.ts';
-import { fetchClient, headerLines, headerPairs } from '../../core/http.ts';
+import { fetchClient, headerLines, headerPairs, type HttpClient } from '../../core/http.ts';
 import { optionsJson, plainHeaders } from '../../core/options.ts';
 import { Gateway as CoreGateway } from '../../generated/gangway.js';
 import { platform } from './platform.ts';
@@ -32,6 +32,18 @@ function coreOptions({ upstream, mint, binding: _binding, fetch: _fetch, log: _l
   return optionsJson({ ...rest, mint: keys, upstream: { ...relay, headers: plainHeaders(headers), oauth } });
 }
 
+/** Pauses a body after each chunk, until the core asks for the next. */
+const onDemand = (client: HttpClient): HttpClient => ({
+  close: () => client.close(),
+  send: (request, handler) =>
+    client.send(request, {
+      head: (status, headers) => handler.head(status, headers),
+      chunk: (bytes) => (handler.chunk(bytes), false),
+      end: () => handler.end(),
+      fail: (error) => handler.fail(error),
+    }),
+});
+
 function instantiate(options: GatewayOptions, env: object): Instance {
   platform.load();
   const json = coreOptions(options);
@@ -48,10 +60,10 @@ function instantiate(options: GatewayOptions, env: object): Instance {
     forward: (name, init) =>
       send(name, init).catch((error: unknown) => {
         if (!init.signal?.aborted) log({ type: 'warning', message: `A session's object failed: ${messageOf(error)}` });
-        return new Response('The gateway was interrupted. The request may have run.', { status: 502 });
+        throw error;
       }),
     surroundings: {
-      http: options.fetch ? fetchClient(options.fetch) : platform.http(),
+      http: onDemand(options.fetch ? fetchClient(options.fetch) : platform.http()),
       services: { ask: { failure: 'credential_failed', run: ask } },
       log: (level, message) => level === 'warn' && log({ type: 'warning', message }),
       onEvent: (entry) => log(entry as unknown as LogEntry),
