@@ -153,10 +153,11 @@ pub async fn serve_modern(
     identity: &Rc<Identity>,
     reply: &Reply,
     lease: Lease,
+    before_answer: Box<dyn Fn(&Message)>,
 ) {
     let (outlet, lease) = (Outlet::new(scene, None), Rc::new(lease));
     let (is_request, is_listening) = (message.kind() == Kind::Request, message.method() == method::LISTEN);
-    submit(relay, message, identity, &outlet, &lease, |_| {});
+    submit(relay, message, identity, &outlet, &lease, before_answer);
     if !is_request {
         reply.empty(202);
         return relay.idle().await;

@@ -134,7 +134,6 @@ impl Front<'_> {
         let knowledge: Rc<Knowledge> =
             knowledge.unwrap_or_else(|| gateway.knowledge.insert(&key, Rc::default(), now + KNOWLEDGE_MS));
         screening::check_modern(&request.headers, &message, &knowledge)?;
-        lease.admit(1)?;
 
         let never_translates = (gateway.config.options.protocol == Protocol::Legacy).then_some(Era::Modern);
         let era = match never_translates.or(gateway.known_era(now)) {
@@ -150,16 +149,19 @@ impl Front<'_> {
             self.forward(request, Purpose::Translation, &access::digest(&traits), None, message.as_str().as_bytes());
             return Ok(());
         }
+        lease.admit(1)?;
         knowledge.era.set(Some(Era::Modern));
         let scene = params::passing_on(self.scene, &request.headers);
         let relay = scene.relay(&self.identity, &gateway.config, &knowledge, Rc::new(Nowhere))?;
         relay.upstream.stateless.negotiates.set(false);
-        calls::serve_modern(&scene, &relay, message, &self.identity, self.reply, lease).await;
+        calls::serve_modern(&scene, &relay, message, &self.identity, self.reply, lease, Box::new(|_| {})).await;
         Ok(())
     }
 
     async fn find_era(&self, message: &Message) -> Result<Era, Refusal> {
         let Scene { gateway, host, .. } = self.scene;
+        let lease = Lease::new(self.scene);
+        lease.admit(1)?;
         let prober = self.scene.relay(&self.identity, &gateway.config, &Rc::default(), Rc::new(Nowhere))?;
         let unknown = || Code::BadResponse.error("The upstream gave no answer to server/discover.");
         let found = prober.upstream.era(message).await.and_then(|era| era.ok_or_else(unknown));

@@ -140,6 +140,19 @@ impl Lease {
         self.scene.gateway.load.share_of(self.id).requests > 0
     }
 
+    /// Moves the client's message, if it is a large one, to a lease of its own.
+    pub fn split_request(&self) -> Option<Self> {
+        let requests = Some(self.scene.gateway.load.share_of(self.id).requests).filter(|bytes| *bytes > 0)?;
+        let other = Self::new(&self.scene);
+        for (lease, bytes) in [(self, 0), (&other, requests)] {
+            lease.update(&|share, _| {
+                share.requests = bytes;
+                true
+            });
+        }
+        Some(other)
+    }
+
     /// Asks for room for an answer that is arriving.
     pub fn grow_answer(&self, bytes: usize) -> bool {
         self.update(&|share, total| {

@@ -16,6 +16,7 @@ mod object;
 mod options;
 mod outlet;
 mod params;
+mod parking;
 mod reply;
 mod screening;
 mod session;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Identity, Request, Responder, Scene, calls, credential,
+    parking::Parking,
     reply::{Refusal, Reply},
     screening,
     session::Session,
@@ -66,6 +67,7 @@ pub struct Object {
     session: RefCell<Option<Rc<Session>>>,
     loading: Flight<()>,
     translator: RefCell<Option<Rc<Relay>>>,
+    parking: Rc<Parking>,
     credentials: RefCell<Option<Rc<Credentials>>>,
     visitors: Cell<usize>,
     changed: Notifier,
@@ -78,6 +80,7 @@ impl Object {
             session: RefCell::default(),
             loading: Flight::default(),
             translator: RefCell::default(),
+            parking: Rc::default(),
             credentials: RefCell::default(),
             visitors: Cell::new(0),
             changed: Notifier::default(),
@@ -181,8 +184,8 @@ impl Object {
         let message = screening::messages(body)?.pop().filter(|message| message.id().is_some() && !message.is_answer());
         match message {
             Some(message) => {
-                lease.admit(1)?;
-                calls::serve_modern(&self.scene, &translator.sibling(), message, identity, reply, lease).await;
+                let park = Box::new(self.parking.admit(&self.scene, &message, &lease)?);
+                calls::serve_modern(&self.scene, &translator.sibling(), message, identity, reply, lease, park).await;
             }
             // The session is shared, so no caller may send it notifications or responses.
             None => reply.empty(202),

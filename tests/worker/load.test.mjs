@@ -125,6 +125,25 @@ test('large notifications count until the server has them', async (t) => {
   await large.assertFits();
 });
 
+test('a large call counts for as long as it is parked', async (t) => {
+  const { url } = await fronting(t, await startServer(t, 'handshake'));
+  function send(input, more) {
+    const call = toolCall('roots', input);
+    const _meta = { 'io.modelcontextprotocol/clientCapabilities': { roots: {} } };
+    return postModern(url, { ...call, params: { ...call.params, _meta, ...more } });
+  }
+  const resultOf = async (response) => (await answerOf(await response)).result;
+  const input = { text: FILLING.toString() };
+  const [first] = [await resultOf(send(input)), await resultOf(send(input))];
+  assert.equal((await send(input)).status, 429);
+
+  const { requestState, inputRequests } = await resultOf(send({}, { requestState: first.requestState }));
+  assert.equal((await send(input)).status, 429, 'it is parked again');
+  const inputResponses = { [Object.keys(inputRequests)[0]]: { roots: [{ uri: 'file:///project' }] } };
+  assert.equal((await resultOf(send(input, { requestState, inputResponses }))).content[0].text, 'file:///project');
+  assert.equal((await resultOf(send(input))).resultType, 'input_required');
+});
+
 test('at the limit of calls, responses and cancellations still pass', async (t) => {
   const server = await startServer(t, 'handshake');
   const { url } = await fronting(t, server, { maxCalls: 2 });

@@ -80,6 +80,7 @@ export function postModern(url, message, headers = bearer(), init = {}) {
     'io.modelcontextprotocol/protocolVersion': '2026-07-28',
     'io.modelcontextprotocol/clientInfo': { name: 'x', version: '1' },
     'io.modelcontextprotocol/clientCapabilities': {},
+    ...message.params?._meta,
   };
   const name = message.params?.name;
   const mirrored = {
