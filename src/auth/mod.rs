@@ -29,6 +29,8 @@ pub struct Credentials {
 pub struct Attempt {
     /// Whether a refusal may ask a person to sign in.
     may_ask: bool,
+    /// Whether the request does no harm if it runs twice.
+    pub is_repeatable: bool,
     supplied: Option<Rc<Issued>>,
     has_resupplied: bool,
     has_own_authorization: bool,
@@ -77,8 +79,11 @@ impl Credentials {
 
     /// Looks at a response. Returns whether it was a refusal after which to send the request again.
     pub async fn recover(&self, response: &Response, attempt: &mut Attempt) -> Result<bool> {
-        if let (Some(oauth), Some(_)) = (&self.oauth, &attempt.record) {
+        if let (Some(oauth), Some(record)) = (&self.oauth, &attempt.record) {
             oauth.note_nonce(&response.headers);
+            if matches!(response.status, 400 | 403 | 500) && oauth.withhold_if_spent(record, &attempt.progress) {
+                return Ok(response.status == 403 || attempt.is_repeatable);
+            }
         }
         match response.status {
             401 | 403 => Box::pin(self.answer_refusal(response, attempt)).await,
@@ -88,8 +93,9 @@ impl Credentials {
 
     async fn answer_refusal(&self, response: &Response, attempt: &mut Attempt) -> Result<bool> {
         let (status, challenge) = (response.status, Challenge::of(&response.headers));
+        let is_unauthorized = status == 401 || challenge.is("invalid_token");
         if let (Some(supplied), Some(used)) = (&self.supplied, &attempt.supplied)
-            && status == 401
+            && is_unauthorized
             && !attempt.has_resupplied
         {
             attempt.has_resupplied = true;
@@ -98,7 +104,7 @@ impl Credentials {
             }
         }
         match self.oauth.as_ref().filter(|_| !attempt.has_own_authorization) {
-            Some(oauth) if status == 401 || challenge.is("insufficient_scope") => {
+            Some(oauth) if is_unauthorized || challenge.is("insufficient_scope") => {
                 let recovery = oauth.recover(&attempt.record, challenge, &mut attempt.progress, attempt.may_ask).await;
                 recovery.map(|()| true).map_err(|error| Error { status: error.status.or(Some(status)), ..error })
             }

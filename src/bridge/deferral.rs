@@ -26,6 +26,8 @@ pub struct Deferral {
     owed: RefCell<Vec<Message>>,
     /// Why the sign-in failed, kept for the next caller.
     failure: RefCell<Option<Error>>,
+    /// The notifications that are due for lists which were answered empty within a real session.
+    postponed: RefCell<Vec<&'static str>>,
     catching_up: Flight<()>,
     caught_up: Notifier,
 }
@@ -39,6 +41,7 @@ impl Deferral {
             sink: sink.clone(),
             owed: RefCell::default(),
             failure: RefCell::default(),
+            postponed: RefCell::default(),
             catching_up: Flight::default(),
             caught_up: Notifier::default(),
         }))
@@ -172,6 +175,24 @@ impl Deferral {
             protocol::complete_result(&mut empty, request.method());
         }
         Ok(Some(empty))
+    }
+
+    /// Where only the handshake is public, a slow sign-in meets the first list, which no client asks for again unbidden.
+    pub fn postpone_list(self: &Rc<Self>, request: &Message, error: Error) -> Result<Message> {
+        let can_announce = error.code == Code::SignInPending && protocol::declared_version(request).is_none();
+        let items = protocol::list_member(request.method()).filter(|_| can_announce).ok_or(error)?;
+        let catalog = CATALOGS.iter().find(|catalog| request.method().starts_with(catalog.name));
+        if let Some(catalog) = catalog.filter(|catalog| !self.postponed.borrow().contains(&catalog.changed)) {
+            self.postponed.borrow_mut().push(catalog.changed);
+            let this = self.clone();
+            self.upstream.endpoint.host.tasks.detach(async move {
+                if this.oauth.sign_in.ended().await.is_ok() {
+                    this.sink.send(Message::notification(catalog.changed, None));
+                }
+                this.postponed.borrow_mut().retain(|name| *name != catalog.changed);
+            });
+        }
+        Ok(request.reply(&Object::default().with(items, "[]").json()))
     }
 
     /// Acknowledges a modern client's subscription, announces the lists on it, and then hands it over.

@@ -13,7 +13,7 @@ use crate::{
     era::Upstream,
     error::{Code, Error, Result},
     host::{Finally, Host, Level, Notifier},
-    jsonrpc::{Id, Invalid, Kind, Message},
+    jsonrpc::{Id, Invalid, Kind, Message, Stub},
     limits,
     protocol::{self, method},
     transport::{Endpoint, Knowledge, Sink},
@@ -100,7 +100,14 @@ impl Relay {
     pub fn accept(self: &Rc<Self>, parsed: Result<Message, Invalid>, caller: &Caller) {
         let message = match parsed {
             Ok(message) => message,
-            Err(invalid) => return self.refuse(invalid.id.as_deref().unwrap_or("null"), &invalid.error, caller),
+            Err(invalid) => {
+                // The server would wait for ever for a reply that is malformed.
+                let replies = Stub::all_in(&invalid.text).into_iter().filter(|stub| !stub.is_request);
+                for stub in replies.filter(|stub| self.watch.is_asking(&stub.id)) {
+                    self.respond(Message::failure(stub.id.json(), &invalid.error));
+                }
+                return self.refuse(invalid.id.as_deref().unwrap_or("null"), &invalid.error, caller);
+            }
         };
         match (message.kind(), self.policy.as_ref().map_or(Ok(()), |_| Policy::screen(&message))) {
             (Kind::Request, Err(error)) => self.refuse(message.id_json(), &error, caller),
@@ -163,6 +170,10 @@ impl Relay {
                 && let Some(answer) = Box::pin(deferral.answer(&request, events)).await?
             {
                 return Ok(answer);
+            }
+            if protocol::list_member(request.method()).is_some() {
+                let outcome = Box::pin(self.ask_server(request.clone(), events)).await;
+                return outcome.or_else(|error| deferral.postpone_list(&request, error));
             }
         }
         self.ask_server(request, events).await
@@ -259,6 +270,9 @@ impl Relay {
     /// Ends what waits on a client that has sent its last message, and gives the rest time to finish.
     pub async fn drain(&self) {
         self.watch.client_left();
+        if let Some(oauth) = &self.upstream.endpoint.credentials.oauth {
+            oauth.sign_in.client_left();
+        }
         for call in self.calls.take_all(|call| call.is_listen) {
             call.sink.send(protocol::listen_result(&call.id));
         }

@@ -30,6 +30,10 @@ impl Watch {
         Rc::new(Watched { watch: self.clone(), client })
     }
 
+    pub fn is_asking(&self, id: &Id) -> bool {
+        self.questions.borrow().contains(id)
+    }
+
     /// Closes a question, and returns whether the server may still want the reply.
     pub fn answered(&self, id: Option<&Id>) -> bool {
         id.is_none_or(|id| self.questions.borrow_mut().remove(id) | !self.void.borrow_mut().remove(id))

@@ -154,8 +154,11 @@ impl Client {
         );
         let greeting =
             self.ask(Message::request(&self.relay.host.next_id(), method::INITIALIZE, Some(&params))).await?;
-        self.relay.upstream.send(Message::notification(method::INITIALIZED, None)).await?;
-        Ok(greeting)
+        match self.relay.upstream.send(Message::notification(method::INITIALIZED, None)).await {
+            // The next request waits for the person, and shakes hands again.
+            Err(error) if error.code != Code::SignInPending => Err(error),
+            _ => Ok(greeting),
+        }
     }
 
     async fn count(&self, catalog: &Catalog) -> Result<usize> {

@@ -32,7 +32,11 @@ pub struct Document {
 
 impl Documents {
     pub async fn get(&self, url: &Url) -> Result<Document> {
-        self.fetch(Verb::Get, url, Headers::default(), "").await
+        let get = || self.fetch(Verb::Get, url, Headers::default(), "");
+        match get().await {
+            Err(error) if error.code == Code::ConnectionLost => get().await,
+            outcome => outcome,
+        }
     }
 
     pub async fn post_json(&self, url: &Url, body: &Value) -> Result<Document> {

@@ -7,8 +7,10 @@ use std::{
     time::Duration,
 };
 
+use futures_util::stream;
 use url::{Origin, Url};
 
+use super::refusal::disowns_session;
 use crate::{
     auth::{Attempt, Credentials},
     config::Config,
@@ -28,6 +30,8 @@ pub struct Outgoing<'a> {
     pub body: &'a str,
     /// Whether a refusal may ask a person to sign in.
     pub may_ask: bool,
+    /// Whether it does no harm if it runs twice.
+    pub is_repeatable: bool,
 }
 
 pub struct Endpoint {
@@ -57,6 +61,7 @@ impl Endpoint {
         let (host, verb) = (&self.host, outgoing.verb);
         let mut url = Cow::Borrowed(outgoing.url);
         let mut attempt = Attempt::new(outgoing.may_ask);
+        attempt.is_repeatable = outgoing.is_repeatable;
         let mut backoff = Backoff::new(Duration::from_millis(25), Duration::from_millis(250));
         let (mut hops, mut rate_limits) = (0, 0);
         let mut first_sent = None;
@@ -71,7 +76,7 @@ impl Endpoint {
             }
             let request = Request { verb, url: &url, headers: &headers, body: outgoing.body };
             let first_sent = *first_sent.get_or_insert_with(|| host.now());
-            let response = match http::exchange(host, &self.config.options, &request).await {
+            let mut response = match http::exchange(host, &self.config.options, &request).await {
                 Err(error) if error.code == Code::ConnectionFailed && verb != Verb::Delete => {
                     let patience = if self.has_answered.get() { limits::SERVER_RESTART } else { limits::SERVER_START };
                     if host.since(first_sent) >= patience {
@@ -96,6 +101,11 @@ impl Endpoint {
             } else if let Some(delay) = retry_after(&response).filter(|_| rate_limits < RATE_LIMIT_RETRIES) {
                 rate_limits += 1;
                 host.sleep(delay).await;
+            } else if matches!(response.status, 401 | 403)
+                && headers.get(header::SESSION).is_some()
+                && Box::pin(self.blames_session(&mut response)).await
+            {
+                return Ok(response);
             } else if !is_own && response.status == 401 {
                 let advice =
                     "Credentials go to the configured origin only. If you trust that address, use it as the URL";
@@ -107,6 +117,14 @@ impl Endpoint {
             }
             http::release(host, response.body);
         }
+    }
+
+    /// Some servers turn an unknown session away as they do a bad token, and no sign-in would help.
+    async fn blames_session(&self, response: &mut Response) -> bool {
+        let body = http::read_error_body(&self.host, &mut response.body).await;
+        let is_disowned = disowns_session(&body);
+        response.body = Box::pin(stream::iter([Ok(body)]));
+        is_disowned
     }
 
     /// A `Cookie` header of the user's own wins.

@@ -22,11 +22,12 @@ impl Route {
         let body = http::read_error_body(&self.endpoint.host, &mut response.body).await;
         let error = self.refusal(&self.what(), status, &body);
         let is_about_session = status == 404 && names_session(&body);
+        let is_disowned = status == 404 && disowns_session(&body);
         let answer = Parsed::new(body).into_messages().flatten().find(|message| message.kind() == Kind::Error);
         // Such an error comes from behind the session check, so the session lives and the call may have run.
         let blames_request = |answer: &Message| match answer.error_code() {
             Some(code::METHOD_NOT_FOUND) => true,
-            Some(code::INVALID_PARAMS) => request.is_answered_under(answer.id()),
+            Some(code::INVALID_PARAMS) => request.is_answered_under(answer.id()) && !is_disowned,
             Some(code) if TRANSPORT_CODES.contains(&code) => false,
             _ => request.is_answered_under(answer.id()) && !is_about_session,
         };
@@ -57,8 +58,13 @@ impl Route {
         let error = http::status_error(&self.endpoint.host, what, status, body);
         let has_session = self.url.is_some() || self.header(header::SESSION).is_some();
         // The specification says 404. Servers modelled on the SDK's examples say 400, in words only.
-        let is_lost = has_session && (status == 404 || status == 400 && names_session(body));
-        if is_lost {
+        let is_lost = match status {
+            404 => true,
+            400 | 410 => names_session(body),
+            401 | 403 => disowns_session(body),
+            _ => false,
+        };
+        if has_session && is_lost {
             return Error { code: Code::SessionLost, ..error };
         }
         let follows_handshake = self.header(header::VERSION).is_some() && self.header(header::METHOD).is_none();
@@ -68,6 +74,12 @@ impl Route {
         }
         error
     }
+}
+
+/// Stricter than `names_session`, for refusals in which a session may also be a person's or a tool's.
+pub(super) fn disowns_session(body: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(body).to_ascii_lowercase();
+    ["session not found", "valid session id", "mcp-session-id"].iter().any(|words| text.contains(words))
 }
 
 fn names_session(body: &[u8]) -> bool {

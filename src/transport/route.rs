@@ -15,7 +15,7 @@ use crate::{
     http,
     jsonrpc::Message,
     net::Headers,
-    protocol,
+    protocol::{self, method},
     sse::Position,
 };
 
@@ -60,6 +60,7 @@ impl Route {
             headers: &self.headers,
             body: message.as_str(),
             may_ask: true,
+            is_repeatable: protocol::only_reads(message.method()) || message.method() == method::INITIALIZE,
         };
         match self.endpoint.send(&outgoing).await {
             Err(error) if error.code == Code::ConnectionLost && protocol::only_reads(message.method()) => {
@@ -77,9 +78,8 @@ impl Route {
         if !position.last_id.is_empty() {
             headers.push("last-event-id", &position.last_id.iter().copied().map(char::from).collect::<String>());
         }
-        self.endpoint
-            .send(&Outgoing { verb, url: &self.endpoint.config.url, headers: &headers, body: "", may_ask })
-            .await
+        let url = &self.endpoint.config.url;
+        self.endpoint.send(&Outgoing { verb, url, headers: &headers, body: "", may_ask, is_repeatable: true }).await
     }
 
     /// Opens an event stream with GET.

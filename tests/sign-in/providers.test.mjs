@@ -101,6 +101,14 @@ const ODDITIES = {
     ...listed,
     routes: { [`${ISSUER}/register`]: ({ body }) => (JSON.parse(body).scope ? status(400) : { client_id: 'modest' }) },
   },
+  'a connection that breaks under the first request for metadata': {
+    routes: {
+      [ISSUER_METADATA]: inTurn(
+        new Response(new ReadableStream({ pull: (body) => body.error(new TypeError('terminated')) })),
+        providerMetadata(ISSUER),
+      ),
+    },
+  },
   "a moment's overload at the code exchange": { routes: { [TOKEN]: inTurn(status(503), GOOD) } },
 };
 for (const [name, script] of Object.entries(ODDITIES)) test(`it signs in despite ${name}`, () => signsIn(script));
@@ -120,6 +128,11 @@ test('a secret is tried the other way after a refusal: in the form, or without e
 test('an error sent with status 200 is reported as that error', async () => {
   const routes = { [TOKEN]: () => new Response('error=bad_verification_code&error_description=Too+late') };
   assert.match((await meetRemote({ routes })).failure, /bad_verification_code: Too late/);
+});
+
+test('a server without OAuth that wants a key is told apart from a failed registration', async () => {
+  const { failure } = await meetRemote({ challenge: 'ApiKey', routes: { [RESOURCE_METADATA]: undefined } });
+  assert.match(failure, /has no OAuth metadata.*--header or --bearer-env/);
 });
 
 test('a fresh token that is refused shows its aud and iss', async () => {

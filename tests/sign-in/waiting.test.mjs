@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { ModernServer } from '../acceptance/faults/lib/modern-server.mjs';
-import { until } from '../support/basics.mjs';
+import { sleep, until } from '../support/basics.mjs';
 import { protect } from './scene.mjs';
 
 const toolsOf = async (client) => (await client.result(client.request('tools/list'))).tools.map(({ name }) => name);
@@ -49,6 +49,40 @@ describe('a slow sign-in', { concurrency: true }, () => {
     await until(async () => (await toolsOf(client)).includes('echo'));
   });
 
+  for (const open of [['initialize'], ['initialize', 'notifications/initialized']]) {
+    test(`the first list is empty and then announced where only ${open.join(' and ')} need no token`, async (t) => {
+      const { server, user } = await protect(t, { away: true, guard: { isPublic: (x) => open.includes(x.method) } });
+      const client = user.bridge();
+      await client.handshake();
+      assert.deepEqual(await toolsOf(client), []);
+      user.browser.attend();
+      await announcement(client);
+      assert.deepEqual(await toolsOf(client), ['echo']);
+      assert.ok(server.log.findLast(({ method }) => method === 'tools/list').session.initialized);
+      user.expectTabs(1, 'for one sign-in');
+    });
+  }
+
+  test('check waits, also where the first refusal meets a notification', async (t) => {
+    const { user } = await protect(t, { away: true, guard: { isPublic: (x) => x.method === 'initialize' } });
+    const checking = user.run('check');
+    await user.tab();
+    await sleep(21_000);
+    user.browser.attend();
+    const { code, stdout } = await checking;
+    assert.equal(code, 0, stdout);
+  });
+
+  test('a client that leaves ends the wait, and the process', async (t) => {
+    const { user } = await protect(t, { away: true });
+    const client = user.bridge();
+    const opening = client.send(client.draftInitialize());
+    await user.tab();
+    client.closeStdin();
+    assert.match((await client.error(opening)).message, /closed its side before the sign-in.*login/);
+    assert.equal(await until(() => client.bridge.ended), 'code 0');
+  });
+
   test('--auth-timeout ends it with an error that names the flag', async (t) => {
     const { user } = await protect(t, { away: true });
     assert.match(await user.refusal({ args: ['--auth-timeout', '1'] }), /within 1 s \(--auth-timeout\)/);
@@ -66,6 +100,12 @@ describe('a slow sign-in', { concurrency: true }, () => {
     await user.browser.visit(await user.tab(1));
     await handshake;
     await until(async () => (await second.answer(second.call())).result);
+  });
+
+  test('calls that each need another scope all get their turn', async (t) => {
+    const toolScopes = { a: 'scope:a', b: 'scope:b', c: 'scope:c' };
+    const client = await (await protect(t, { guard: { toolScopes } })).user.join();
+    await Promise.all(Object.keys(toolScopes).map((name) => client.result(client.call(name))));
   });
 
   test('a step-up that is denied fails its own call only', async (t) => {

@@ -53,6 +53,8 @@ pub struct OAuth {
     loading: Flight<()>,
     refreshing: Flight<Renewal>,
     next_renewal_ms: Cell<u64>,
+    /// When the token was obtained that is no longer sent.
+    withheld_ms: Cell<Option<u64>>,
 }
 
 impl OAuth {
@@ -67,6 +69,7 @@ impl OAuth {
             loading: Flight::default(),
             refreshing: Flight::default(),
             next_renewal_ms: Cell::new(0),
+            withheld_ms: Cell::new(None),
         }))
     }
 
@@ -91,7 +94,9 @@ impl OAuth {
         }
         let Some(record) = self.keeper.current() else { return Ok(None) };
         let token = &record.tokens.bearer;
+        progress.is_withheld = self.withheld_ms.get() == Some(record.tokens.lifetime.obtained_ms);
         match record.terms.dpop_key.as_ref().filter(|_| record.tokens.is_dpop) {
+            _ if progress.is_withheld => {}
             Some(key) => {
                 headers.push("authorization", &format!("DPoP {token}"));
                 headers.push("dpop", &self.setup.prover.proof(key, verb, url, Some(token), host.now())?);
@@ -113,10 +118,26 @@ impl OAuth {
         resumed.map(drop).inspect_err(|error| self.sign_in.hold_off(limits::SIGN_IN_COOL_DOWN, error))
     }
 
+    /// After a failed request, stops sending its token if that has ended for good, and returns whether it has.
+    ///
+    /// A verifier that throws answers such a token with 500, and a gateway with 403. Without it they ask for a sign-in.
+    pub(super) fn withhold_if_spent(&self, record: &Record, progress: &Progress) -> bool {
+        let lifetime = record.tokens.lifetime;
+        let is_spent = !progress.is_withheld && !self.is_renewable(record) && lifetime.is_over(self.setup.host.now());
+        if is_spent {
+            self.withheld_ms.set(Some(lifetime.obtained_ms));
+        }
+        is_spent
+    }
+
+    fn is_renewable(&self, record: &Record) -> bool {
+        record.tokens.refresh.is_some() || !self.setup.options.grant.needs_person()
+    }
+
     fn is_due(&self, record: &Record) -> bool {
         let (now, lifetime) = (self.setup.host.now(), record.tokens.lifetime);
-        let is_renewable = record.tokens.refresh.is_some() || !self.setup.options.grant.needs_person();
-        is_renewable && (lifetime.is_over(now) || lifetime.is_due(now) && now >= self.next_renewal_ms.get())
+        self.is_renewable(record)
+            && (lifetime.is_over(now) || lifetime.is_due(now) && now >= self.next_renewal_ms.get())
     }
 
     /// After a failure the old token is sent all the same: only the server knows whether it has ended.

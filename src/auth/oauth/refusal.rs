@@ -20,6 +20,8 @@ pub struct Progress {
     step_ups: u8,
     has_refreshed: bool,
     has_signed_in: bool,
+    /// Whether the request went without the token of its record.
+    pub(super) is_withheld: bool,
     /// Why the token that was sent could not be renewed beforehand.
     pub(super) renewal_failure: Option<Error>,
 }
@@ -47,7 +49,8 @@ impl OAuth {
         }
         let needs_person = self.setup.options.grant.needs_person();
         if challenge.is("insufficient_scope") {
-            progress.step_ups += 1;
+            // Waiting for a sign-in that asks for another request's scopes is no try of this one's.
+            progress.step_ups += u8::from(!self.sign_in.is_under_way());
         } else if progress.has_signed_in {
             let error = self.refused_error(used.as_deref(), &challenge).with_status(401);
             if needs_person {

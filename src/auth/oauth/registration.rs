@@ -52,7 +52,14 @@ impl Setup {
         }
         let Some(client_id) = answer.text("client_id").filter(|_| answer.is_success()) else {
             let cause = self.refusal(&answer, "client_id").error;
-            return Err(failed(format!("Registering a client failed. {cause} {advice}")));
+            let doubt = match terms.authority.advertised {
+                Some(_) => "",
+                None => {
+                    "The server wants a credential, and has no OAuth metadata. If it takes a key or a token, give a \
+                     valid one with --header or --bearer-env. "
+                }
+            };
+            return Err(failed(format!("{doubt}Registering a client failed. {cause} {advice}")));
         };
         let method = "token_endpoint_auth_method";
         let token_endpoint_auth_method = answer.text(method).or_else(|| Some(request.get(method)?.as_str()?.into()));

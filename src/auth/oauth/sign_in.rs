@@ -32,7 +32,7 @@ pub struct SignIn {
     started_ms: Cell<u64>,
     /// Until when, and why, no person is asked again.
     hold: RefCell<Option<(u64, Error)>>,
-    has_client_left: Cell<bool>,
+    client_left_ms: Cell<Option<u64>>,
     parting: Notifier,
 }
 
@@ -44,14 +44,14 @@ impl SignIn {
             flight: Flight::default(),
             started_ms: 0.into(),
             hold: None.into(),
-            has_client_left: false.into(),
+            client_left_ms: None.into(),
             parting: Notifier::default(),
         })
     }
 
     /// Stops waiting for a person soon, so that a bridge without a client frees the callback port.
     pub fn client_left(&self) {
-        self.has_client_left.set(true);
+        self.client_left_ms.set(Some(self.setup.host.now()));
         self.parting.notify();
     }
 
@@ -90,14 +90,12 @@ impl SignIn {
         }
         let patience = limits::SIGN_IN_PATIENCE.saturating_sub(host.since(self.started_ms.get()));
         let parted = async {
-            self.parting.until(|| self.has_client_left.get()).await;
-            host.sleep(PARTING_PATIENCE).await;
+            let left_ms = self.parting.until_some(|| self.client_left_ms.get()).await;
+            host.sleep(PARTING_PATIENCE.saturating_sub(host.since(left_ms.max(self.started_ms.get())))).await;
+            let advice = "Run \"mcp-gangway login\" with the same arguments first";
+            failed(format!("The client closed its side before the sign-in was finished. {advice}."))
         };
-        race(outcome, async {
-            host.within(patience, parted).await;
-            Err(self.pending_error())
-        })
-        .await
+        race(outcome, async { Err(host.within(patience, parted).await.unwrap_or_else(|| self.pending_error())) }).await
     }
 
     /// Signs in whatever is stored, and without queueing behind a bridge that cannot reach a browser.
