@@ -7,6 +7,7 @@ use crate::{
     config::{Protocol, Transport},
     error::{Code, Result},
     jsonrpc::{Kind, Message, Object},
+    limits::{ENDPOINT_GLANCE, OWN_REQUEST},
     protocol::{self, method},
     transport::{Era, Session, Sink, Wire},
 };
@@ -39,21 +40,25 @@ pub(super) async fn open_session(
     sink: &Rc<dyn Sink>,
     is_settled: impl AsyncFnOnce(&Result<Message>) -> bool,
 ) -> Result<Message> {
+    // A Streamable HTTP server without sessions opens a stream for any GET, and names no endpoint on it.
+    let over_sse =
+        |is_likely| session.open(request, Wire::Sse, if is_likely { OWN_REQUEST } else { ENDPOINT_GLANCE }, sink);
+    let mut may_fall_back = transport == Transport::HttpFirst;
     if matches!(transport, Transport::SseFirst | Transport::SseOnly) {
-        let outcome = session.open(request, Wire::Sse, sink).await;
-        let has_no_stream = outcome.as_ref().is_err_and(|error| error.code == Code::Timeout) || is_refusal(&outcome);
-        if transport == Transport::SseOnly || outcome.is_ok() || !has_no_stream {
+        let outcome = over_sse(transport == Transport::SseOnly).await;
+        may_fall_back = outcome.as_ref().is_err_and(|error| error.code == Code::Timeout);
+        if transport == Transport::SseOnly || outcome.is_ok() || !(may_fall_back || is_refusal(&outcome)) {
             return outcome;
         }
     }
-    let outcome = session.open(request, Wire::StreamableHttp, sink).await;
+    let outcome = session.open(request, Wire::StreamableHttp, OWN_REQUEST, sink).await;
     let may_be_legacy = is_refusal(&outcome)
         && !outcome.as_ref().is_ok_and(protocol::proves_modern)
-        && matches!(status_of(&outcome), Some(400..=499 | 501));
-    if is_settled(&outcome).await || transport != Transport::HttpFirst || !may_be_legacy {
+        && matches!(status_of(&outcome), Some(200..=299 | 400..=499 | 501));
+    if is_settled(&outcome).await || !may_fall_back || !may_be_legacy {
         return outcome;
     }
-    match session.open(request, Wire::Sse, sink).await {
+    match over_sse(matches!(status_of(&outcome), Some(404 | 405))).await {
         Err(error) if !error.code.is_about_credentials() && error.code != Code::UnsafeUrl => outcome,
         fallback => fallback,
     }

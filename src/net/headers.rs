@@ -105,8 +105,9 @@ impl Headers {
         }
     }
 
+    /// A proxy may add the header again, and the two are then joined by a comma.
     pub fn has_content_type(&self, expected: &str) -> bool {
-        let essence = self.get("content-type").and_then(|value| value.split(';').next());
+        let essence = self.get("content-type").and_then(|value| value.split([';', ',']).next());
         essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case(expected))
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     host::{Backoff, Body, Response},
     jsonrpc::{self, Bounded, Kind, Message, Parsed},
     limits,
-    protocol::header,
+    protocol::{header, method},
     sse::Position,
 };
 
@@ -140,10 +140,18 @@ impl Route {
                 Item::Unusable(stub, error) if !stub.is_request && request.is_answered_under(Some(&stub.id)) => {
                     return Ok(Err(error));
                 }
+                // An HTTP+SSE route that takes any verb, where no answer will come.
+                Item::Endpoint(_)
+                    if request.method() == method::INITIALIZE || self.header(header::METHOD).is_some() =>
+                {
+                    let message = format!("{} opened an HTTP+SSE stream. Try --transport sse-only.", self.what());
+                    return Ok(Err(Code::BadResponse.error(message).with_status(200)));
+                }
                 item => self.pass_on(item, sink),
             }
         }
-        Err(Code::ConnectionLost.error("the stream ended without an answer"))
+        let said = incoming.last_words.as_ref().map(|words| format!(", after this: {words}")).unwrap_or_default();
+        Err(Code::ConnectionLost.error(format!("the stream ended without an answer{said}")))
     }
 
     async fn resume(&self, position: &Position, (backoff, fruitless): &mut (Backoff, usize)) -> Result<Incoming> {
@@ -154,6 +162,8 @@ impl Route {
             *fruitless += usize::from(opened.is_err() || position.delay().is_none());
             match opened {
                 Ok(incoming) => return Ok(incoming),
+                // With 409, the server has not yet noticed that the old connection is gone.
+                Err(error) if matches!(error.status, Some(408 | 409 | 429)) => cause = error,
                 Err(error) if matches!(error.status, Some(..500)) || error.code == Code::ConnectionFailed => {
                     cause = error;
                     break;

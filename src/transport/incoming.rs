@@ -31,12 +31,14 @@ pub struct Incoming {
     body: Body,
     decoder: Decoder,
     items: VecDeque<Item>,
+    /// The start of the last event that was not JSON-RPC, which may say why no answer came.
+    pub last_words: Option<String>,
 }
 
 impl Incoming {
     pub fn new(endpoint: &Rc<Endpoint>, body: Body, position: Position) -> Self {
         let decoder = Decoder::new(endpoint.config.options.max_message_size, position);
-        Self { endpoint: endpoint.clone(), body, decoder, items: VecDeque::new() }
+        Self { endpoint: endpoint.clone(), body, decoder, items: VecDeque::new(), last_words: None }
     }
 
     pub fn position(&self) -> &Position {
@@ -72,6 +74,9 @@ impl Incoming {
                 self.endpoint.host.log(Level::Warn, &error.message);
                 self.items.extend(stubs.into_iter().map(|stub| Item::Unusable(stub, error.clone())));
             }
+            (b"error", Frame::Whole(data)) => {
+                self.last_words = Some(self.endpoint.host.secrets.excerpt(&String::from_utf8_lossy(&data)));
+            }
             (b"endpoint", Frame::Whole(url)) => {
                 self.items.push_back(Item::Endpoint(String::from_utf8_lossy(&url).into()))
             }
@@ -80,9 +85,10 @@ impl Incoming {
     }
 
     fn take_invalid(&mut self, invalid: &Invalid) {
-        let error =
-            Code::BadResponse.error(format!("The server sent an event that is not JSON-RPC. {}", invalid.error));
-        self.endpoint.host.log(Level::Debug, &error.message);
+        let problem = format!("The server sent an event that is not JSON-RPC ({})", invalid.error);
+        self.endpoint.host.log(Level::Debug, &problem);
+        let excerpt = self.last_words.insert(self.endpoint.host.secrets.excerpt(&invalid.text));
+        let error = Code::BadResponse.error(format!("{problem}: {excerpt}"));
         let has_outcome = ["\"result\"", "\"error\""].iter().any(|key| invalid.text.contains(key));
         let stubs = Stub::all_in(&invalid.text).into_iter().filter(|stub| stub.is_request || has_outcome);
         self.items.extend(stubs.map(|stub| Item::Unusable(stub, error.clone())));

@@ -1,6 +1,6 @@
 //! The HTTP+SSE transport of 2024-11-05: one stream carries every answer.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
 use futures_channel::oneshot;
 use futures_util::future::{Either, select};
@@ -34,18 +34,22 @@ pub struct LegacyStream {
 
 impl LegacyStream {
     /// Opens the stream, and returns it with the route that its POSTs take.
-    pub async fn open(mut route: Route, sink: &Rc<dyn Sink>) -> Result<(Self, Route)> {
+    pub async fn open(mut route: Route, patience: Duration, sink: &Rc<dyn Sink>) -> Result<(Self, Route)> {
         let host = route.endpoint.host.clone();
         let server = route.endpoint.config.url.clone();
         let opening = async {
             let mut incoming = route.open_stream(&Position::default(), true).await?;
-            loop {
-                match incoming.next(&**sink).await? {
-                    Some(Item::Endpoint(text)) => return Ok((incoming, server.join(text.trim()).ok())),
-                    Some(_) => {}
-                    None => return Err(Code::BadResponse.error("The event stream ended without naming an endpoint.")),
+            let naming = async {
+                while let Some(item) = incoming.next(&**sink).await? {
+                    if let Item::Endpoint(text) = item {
+                        return Ok(server.join(text.trim()).ok());
+                    }
                 }
-            }
+                Err(Code::BadResponse.error("The event stream ended without naming an endpoint."))
+            };
+            let silence = || Err(Code::Timeout.error("The event stream named no endpoint."));
+            let url = host.within(patience, naming).await.unwrap_or_else(silence)?;
+            Ok((incoming, url))
         };
         let (incoming, url) = host.own_request("the HTTP+SSE handshake", opening).await?;
         let foreign =

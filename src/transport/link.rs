@@ -3,6 +3,7 @@
 use std::{
     cell::{Cell, RefCell},
     rc::Rc,
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -51,11 +52,17 @@ impl Link {
         Self::new(Route::new(endpoint, Headers::default()), None)
     }
 
-    pub async fn connect(endpoint: &Rc<Endpoint>, wire: Wire, sink: &Rc<dyn Sink>) -> Result<Rc<Self>> {
+    /// `patience` is how long an open event stream may take to name its endpoint.
+    pub async fn connect(
+        endpoint: &Rc<Endpoint>,
+        wire: Wire,
+        patience: Duration,
+        sink: &Rc<dyn Sink>,
+    ) -> Result<Rc<Self>> {
         if wire == Wire::StreamableHttp {
             return Ok(Self::streamable(endpoint));
         }
-        let (stream, route) = LegacyStream::open(Route::new(endpoint, Headers::default()), sink).await?;
+        let (stream, route) = LegacyStream::open(Route::new(endpoint, Headers::default()), patience, sink).await?;
         Ok(Self::new(route, Some(stream)))
     }
 
@@ -127,7 +134,8 @@ impl Link {
         self.send(initialized).await.inspect_err(|error| {
             let is_undelivered =
                 matches!(error.code, Code::ConnectionFailed | Code::ConnectionLost | Code::SessionLost);
-            if is_undelivered || matches!(error.status, Some(429 | 502..=504)) {
+            let lacks_sign_in = matches!(error.code, Code::SignInPending | Code::SignInFailed);
+            if is_undelivered || lacks_sign_in || matches!(error.status, Some(429 | 502..=504)) {
                 self.lose();
             }
         })

@@ -32,6 +32,9 @@ const ANSWERS = {
   '60 KiB of headers': (x) => x.json(x.answer(), 200, { 'content-security-policy': 'a'.repeat(60 << 10) }),
   'HTTP/1.0 that ends with its connection': (x) =>
     x.socket.end(`HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n${large(x)}`),
+  'a stream whose type a proxy has repeated': (x) =>
+    x.stream({ 'content-type': 'text/event-stream, text/event-stream' }).end(event(x)),
+  'an event that has the id as text': (x) => x.stream().write(event(x).replace(/"id":(\d+)/, '"id":"$1"')),
   trailers(x) {
     x.stream({ trailer: 'x-sum' }).res.addTrailers({ 'x-sum': '1' });
     x.end(event(x));
@@ -43,6 +46,8 @@ const FAILURES = {
   'half a gzip body': [encoded('gzip', (text) => gzipSync(text).subarray(0, 40)), /./],
   'a gzip header and no body on a 503': [(x) => x.send(503, '', { 'content-encoding': 'gzip' }), /HTTP 503/],
   'less than its length': [(x) => x.socket.end('HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{'), /connection broke/],
+  'an error event': [(x) => x.stream().end('event: error\ndata: out of disk\n\n'), /without an answer.*out of disk/],
+  'an event with a malformed error': [(x) => x.stream().event(x.failure('E_DISK', 'out of disk')), /out of disk/],
   'an upgrade': [(x) => x.socket.write('HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n'), /upgrade/],
 };
 

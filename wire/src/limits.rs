@@ -22,6 +22,8 @@ pub const ERROR_BODY: Duration = Duration::from_secs(2);
 /// How long a server that refuses connections is waited for, before and after its first answer.
 pub const SERVER_START: Duration = Duration::from_secs(5);
 pub const SERVER_RESTART: Duration = Duration::from_secs(2);
+/// How long an event stream may take to name its endpoint where HTTP+SSE is only a guess.
+pub const ENDPOINT_GLANCE: Duration = Duration::from_secs(3);
 /// The longest `Retry-After` that is waited out instead of reported.
 pub const RETRY_AFTER: Duration = Duration::from_secs(3);
 /// How long a stream may stay open after its answer, so that its connection can be used again.

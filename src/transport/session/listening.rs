@@ -8,6 +8,9 @@ use crate::{
     host::{Backoff, Level, race},
 };
 
+/// How often in a row a server may fail to resume the stream before it is asked for a new one.
+const FAILED_RESUMPTIONS: usize = 3;
+
 impl Session {
     pub(super) fn start_listening(self: &Rc<Self>) {
         if self.is_open() && self.listener.borrow().is_none() {
@@ -20,6 +23,7 @@ impl Session {
         let mut backoff = Backoff::for_stream();
         // Until a stream has opened, a 404 may only mean that the server has no GET route.
         let mut has_opened = false;
+        let mut failures = 0;
         loop {
             let started = host.now();
             let link = match self.live_link().await {
@@ -41,7 +45,14 @@ impl Session {
                 link.lost().await;
                 Ok(())
             };
-            match race(link.listen(&*self.sink, || has_opened = true), interrupted).await {
+            let end = race(link.listen(&*self.sink, || has_opened = true), interrupted).await;
+            // An event store that has forgotten the position may throw, and would do so for ever.
+            let has_failed = end.as_ref().is_err_and(|error| matches!(error.status, Some(404 | 422 | 500 | 501)));
+            failures = if has_failed { failures + 1 } else { 0 };
+            if failures == FAILED_RESUMPTIONS {
+                link.position.take();
+            }
+            match end {
                 Err(error) if error.status == Some(405) => return,
                 Err(error) if error.code == Code::SessionLost && std::mem::take(&mut has_opened) => link.lose(),
                 Err(error) => host.log(Level::Debug, format!("The listening stream will be opened again. {error}")),

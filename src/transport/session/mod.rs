@@ -5,6 +5,7 @@ mod listening;
 use std::{
     cell::{Cell, RefCell},
     rc::Rc,
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -71,9 +72,15 @@ impl Session {
     }
 
     /// Sends the client's `initialize` over one transport, ending any session that came before.
-    pub async fn open(&self, request: &Message, wire: Wire, sink: &Rc<dyn Sink>) -> Result<Message> {
+    pub async fn open(
+        &self,
+        request: &Message,
+        wire: Wire,
+        patience: Duration,
+        sink: &Rc<dyn Sink>,
+    ) -> Result<Message> {
         self.abandon();
-        let link = Link::connect(&self.endpoint, wire, &self.sink).await?;
+        let link = Link::connect(&self.endpoint, wire, patience, &self.sink).await?;
         self.link.replace(link.clone());
         let answer = link.handshake(request, sink).await;
         if answer.as_ref().is_ok_and(|answer| answer.kind() == Kind::Result) {
@@ -181,7 +188,7 @@ impl Session {
         let host = &self.endpoint.host;
         let mut opener = self.opener.borrow().clone().ok_or_else(|| Code::Closed.error("it was closed"))?;
         opener.set_id(&host.next_id());
-        let link = Link::connect(&self.endpoint, self.wire.get(), &self.sink).await?;
+        let link = Link::connect(&self.endpoint, self.wire.get(), limits::OWN_REQUEST, &self.sink).await?;
         self.link.replace(link.clone());
         let answer = link.handshake(&opener, &self.sink).await?;
         if answer.kind() != Kind::Result {

@@ -23,8 +23,9 @@ impl Id {
         &self.0
     }
 
-    /// Whether a server that keeps numbers as doubles could have answered `other` with this id.
+    /// Whether a server that keeps numbers as doubles, or ids as text, could have answered `other` with this id.
     pub fn may_be(&self, other: &Self) -> bool {
-        self == other || matches!((self.0.parse::<f64>(), other.0.parse::<f64>()), (Ok(a), Ok(b)) if a == b)
+        self == other
+            || matches!((self.0.trim_matches('"').parse::<f64>(), other.0.parse::<f64>()), (Ok(a), Ok(b)) if a == b)
     }
 }
