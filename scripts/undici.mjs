@@ -17,10 +17,12 @@ export const sharedUndici = {
   },
 };
 
-/** Loading these two costs 3 ms and 2 MiB, and undici needs next to nothing of them. */
+/** Loading these costs 4 ms and 4 MiB, and undici needs next to nothing of them. */
 const STAND_INS = {
   'node:assert': "module.exports = (holds, message) => holds || process.getBuiltinModule('assert')(holds, message);",
   'node:http': 'exports.maxHeaderSize = 16384;',
+  // A cache of header names in lower case, which takes long enough to fill that V8 starts its optimizer.
+  './tree': 'exports.tree = { lookup: () => null };',
 };
 
 /**
@@ -30,7 +32,7 @@ const STAND_INS = {
 const slimUndici = {
   name: 'slim-undici',
   setup(build) {
-    build.onResolve({ filter: /^node:(assert|http)$/ }, ({ path }) => ({ path, namespace: 'stand-in' }));
+    build.onResolve({ filter: /^(node:assert|node:http|\.\/tree)$/ }, ({ path }) => ({ path, namespace: 'stand-in' }));
     build.onLoad({ filter: /./, namespace: 'stand-in' }, ({ path }) => ({ contents: STAND_INS[path] }));
     build.onLoad({ filter: /undici.lib.(web.fetch.body|dispatcher.client-h2)\.js$/ }, () => ({ contents: '' }));
     build.onLoad({ filter: /undici.lib.llhttp.llhttp-wasm\.js$/ }, () => ({

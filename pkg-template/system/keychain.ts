@@ -21,7 +21,10 @@ export interface Key {
 
 function entry(id: string) {
   // The kernel's keyring, which the library would otherwise fall back to, is erased by a reboot.
-  return new (load('@napi-rs/keyring').AsyncEntry)(SERVICE, id, { linux: { store: 'secret-service' } });
+  const keyring: typeof import('@napi-rs/keyring') = load('node:module').createRequire(import.meta.url)(
+    '@napi-rs/keyring',
+  );
+  return new keyring.AsyncEntry(SERVICE, id, { linux: { store: 'secret-service' } });
 }
 
 function inTime<T>(work: Promise<T>): Promise<T> {
