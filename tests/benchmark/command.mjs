@@ -130,7 +130,7 @@ export async function paths(t) {
 
   const guarded = `${origin}/signed-in`;
   const credentials = {
-    'no credential': plain['mcp-gangway'],
+    'no credential': await overStdio(t, OURS, `${origin}/handshake`),
     'signed in': await overStdio(t, await signedIn(t, guarded), guarded),
     DPoP: await overStdio(t, await signedIn(t, guarded, '--dpop'), guarded),
   };
