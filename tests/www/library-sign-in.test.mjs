@@ -41,7 +41,7 @@ async function stage(t, snippet) {
       );
     },
   });
-  for (const name of ['browser.js', 'gangway.wasm']) cpSync(at('pkg', name), join(folder, name));
+  cpSync(at('pkg'), folder, { recursive: true });
   const code = snippet.replace('https://example.com/mcp', server.url).replace("'mcp-gangway'", "'./browser.js'");
   writeFileSync(
     join(folder, 'index.html'),
