@@ -127,7 +127,8 @@ impl Session {
     /// Sends a notification or a response.
     pub async fn send(self: &Rc<Self>, message: &Message) -> Result<()> {
         let is_cancellation = message.method() == method::CANCELLED;
-        if is_cancellation && self.recovery.is_under_way() {
+        // The call went with its session.
+        if is_cancellation && (self.recovery.is_under_way() || self.current().is_lost()) {
             return Ok(());
         }
         // These refer to the session as it is, and mean nothing in its replacement.
