@@ -51,9 +51,19 @@ impl Secrets {
         self.0.borrow().iter().rev().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
     }
 
+    /// How much of a secret `text` ends with, as it does when a body is cut short.
+    fn cut_secret_length(&self, text: &str) -> Option<usize> {
+        let known = self.0.borrow();
+        let starts = known.iter().flat_map(|secret| (SHORTEST..secret.len()).filter_map(|length| secret.get(..length)));
+        starts.filter(|start| text.ends_with(start) && start.trim_end() != "Bearer").map(str::len).max()
+    }
+
     /// The start of someone else's text, on one line and without control characters.
     pub fn excerpt(&self, text: &str) -> String {
-        let redacted = self.redact(text);
+        let mut redacted = self.redact(text);
+        if let Some(length) = self.cut_secret_length(&redacted) {
+            redacted.replace_range(redacted.len() - length.., "[redacted]");
+        }
         let words = redacted.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
         let mut characters = words.flat_map(|word| [" ", word]).flat_map(str::chars).skip(1);
         let mut excerpt: String = characters.by_ref().take(EXCERPT_CHARS).collect();
@@ -74,6 +84,15 @@ mod tests {
         secrets.add("Bearer 0123456789abcdef");
         let excerpt = secrets.excerpt(&format!("{} 0123456789abcdef", "x".repeat(EXCERPT_CHARS - 8)));
         assert!(excerpt.ends_with(" [redact…"), "{excerpt}");
+    }
+
+    #[test]
+    fn a_secret_in_which_the_text_breaks_off_is_still_redacted() {
+        let secrets = Secrets::default();
+        secrets.add("Bearer 0123456789abcdef");
+        assert_eq!(secrets.excerpt("You sent 0123456789a"), "You sent [redacted]");
+        assert_eq!(secrets.excerpt("You sent Bearer 012"), "You sent [redacted]");
+        assert_eq!(secrets.excerpt("Use Bearer"), "Use Bearer");
     }
 
     #[test]
