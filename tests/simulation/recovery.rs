@@ -194,3 +194,22 @@ fn notifications_streamed_as_lines_of_a_json_body_arrive_before_it_ends() {
         assert_eq!(it.hear().await, answer);
     });
 }
+
+#[test]
+fn the_first_call_in_each_session_lets_the_listening_stream_open_but_does_not_need_it() {
+    script(json!({}), async |it| {
+        let listening = it.open_session().await;
+        it.request(1, "tools/call", json!({}));
+        it.request(2, "tools/list", json!({}));
+        it.expect("tools/list").await.answer(json!({}));
+        assert_eq!(it.hear().await["id"], 2);
+        let _stream = listening.stream();
+        it.expect("tools/call").await.status(404);
+
+        it.grant_session("second").await;
+        it.accept("notifications/initialized").await;
+        let _never_answered = it.expect("GET").await;
+        it.expect("tools/call").await.answer(json!({}));
+        assert_eq!(it.hear().await["id"], 1);
+    });
+}

@@ -24,6 +24,8 @@ pub const SERVER_START: Duration = Duration::from_secs(5);
 pub const SERVER_RESTART: Duration = Duration::from_secs(2);
 /// How long an event stream may take to name its endpoint where HTTP+SSE is only a guess.
 pub const ENDPOINT_GLANCE: Duration = Duration::from_secs(3);
+/// How far into a session its calls wait for the listening stream, whose headers a server may hold back.
+pub const STREAM_HEAD_START: Duration = Duration::from_millis(500);
 /// The longest `Retry-After` that is waited out instead of reported.
 pub const RETRY_AFTER: Duration = Duration::from_secs(3);
 /// How long a stream may stay open after its answer, so that its connection can be used again.

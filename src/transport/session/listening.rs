@@ -6,14 +6,41 @@ use super::Session;
 use crate::{
     error::Code,
     host::{Backoff, Level, race},
+    limits,
 };
 
 /// How often in a row a server may fail to resume the stream before it is asked for a new one.
 const FAILED_RESUMPTIONS: usize = 3;
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Listening {
+    /// Not begun, or refused for good.
+    #[default]
+    Off,
+    /// The session's first GET has had no response since this time.
+    Due(u64),
+    Tried,
+}
+
 impl Session {
+    /// Servers ask their questions on the listening stream, and drop them while it is not open.
+    pub(super) async fn let_stream_open(&self, due_ms: u64) {
+        let host = &self.endpoint.host;
+        let patience = limits::STREAM_HEAD_START.saturating_sub(host.since(due_ms));
+        let is_settled = || self.listening.get() != Listening::Due(due_ms);
+        if host.within(patience, self.changed.until(is_settled)).await.is_none() {
+            self.set_listening(Listening::Tried);
+        }
+    }
+
+    pub(super) fn set_listening(&self, state: Listening) {
+        self.listening.set(state);
+        self.changed.notify();
+    }
+
     pub(super) fn start_listening(self: &Rc<Self>) {
         if self.is_open() && self.listener.borrow().is_none() {
+            self.set_listening(Listening::Due(self.endpoint.host.now()));
             self.listener.replace(Some(self.endpoint.host.tasks.start(self.clone().listen())));
         }
     }
@@ -37,7 +64,7 @@ impl Session {
                             host.sleep(backoff.delay()).await
                         }
                     };
-                    race(pause, self.relinked.until(|| !self.current().is_lost())).await;
+                    race(pause, self.changed.until(|| !self.current().is_lost())).await;
                     continue;
                 }
             };
@@ -45,7 +72,12 @@ impl Session {
                 link.lost().await;
                 Ok(())
             };
-            let end = race(link.listen(&*self.sink, || has_opened = true), interrupted).await;
+            let opened = || {
+                has_opened = true;
+                self.set_listening(Listening::Tried);
+            };
+            let end = race(link.listen(&*self.sink, opened), interrupted).await;
+            self.set_listening(Listening::Tried);
             // An event store that has forgotten the position may throw, and would do so for ever.
             let has_failed = end.as_ref().is_err_and(|error| matches!(error.status, Some(404 | 422 | 500 | 501)));
             failures = if has_failed { failures + 1 } else { 0 };
@@ -53,7 +85,7 @@ impl Session {
                 link.position.take();
             }
             match end {
-                Err(error) if error.status == Some(405) => return,
+                Err(error) if error.status == Some(405) => return self.set_listening(Listening::Off),
                 Err(error) if error.code == Code::SessionLost && std::mem::take(&mut has_opened) => link.lose(),
                 Err(error) => host.log(Level::Debug, format!("The listening stream will be opened again. {error}")),
                 Ok(()) => {}
@@ -61,7 +93,7 @@ impl Session {
             let delay = backoff.delay_after(host.since(started));
             let asked = link.position.borrow().delay();
             let is_replaced = || !Rc::ptr_eq(&link, &self.current()) && !self.current().is_lost();
-            race(host.sleep(asked.map_or(delay, |asked| asked.max(delay / 8))), self.relinked.until(is_replaced)).await;
+            race(host.sleep(asked.map_or(delay, |asked| asked.max(delay / 8))), self.changed.until(is_replaced)).await;
         }
     }
 }

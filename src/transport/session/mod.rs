@@ -11,13 +11,14 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use self::listening::Listening;
 use super::{Endpoint, Sink, Wire, Wishes, link::Link};
 use crate::{
     error::{Code, Result},
     host::{Flight, Level, Notifier, Task},
     jsonrpc::{Kind, Message},
     limits,
-    protocol::{header, method},
+    protocol::{self, header, method},
 };
 
 /// A session as plain data.
@@ -40,8 +41,10 @@ pub struct Session {
     wire: Cell<Wire>,
     wishes: RefCell<Wishes>,
     recovery: Flight<Rc<Link>>,
-    relinked: Notifier,
+    /// Told of a new link, and of how the listening stream stands.
+    changed: Notifier,
     listener: RefCell<Option<Task>>,
+    listening: Cell<Listening>,
 }
 
 impl Session {
@@ -54,8 +57,9 @@ impl Session {
             wire: Cell::default(),
             wishes: RefCell::default(),
             recovery: Flight::default(),
-            relinked: Notifier::default(),
+            changed: Notifier::default(),
             listener: RefCell::default(),
+            listening: Cell::default(),
         })
     }
 
@@ -94,6 +98,7 @@ impl Session {
     /// Ends the session in the background.
     pub fn abandon(&self) {
         self.listener.take();
+        self.set_listening(Listening::Off);
         self.opener.take();
         self.wishes.take();
         let old = self.link.replace(Link::streamable(&self.endpoint));
@@ -112,9 +117,16 @@ impl Session {
         // The tool was found to be read-only by this session's list, which says nothing about the next one's.
         let is_bound = self.endpoint.config.options.read_only && request.method() == method::CALL_TOOL;
         let first = self.current();
-        let step = async |link: &Link| match is_bound && !std::ptr::eq(link, &*first) {
-            true => Ok(None),
-            false => link.call(request, sink).await.map(Some),
+        let step = async |link: &Link| {
+            if is_bound && !std::ptr::eq(link, &*first) {
+                return Ok(None);
+            }
+            if let Listening::Due(since_ms) = self.listening.get()
+                && !protocol::only_reads(request.method())
+            {
+                Box::pin(self.let_stream_open(since_ms)).await;
+            }
+            link.call(request, sink).await.map(Some)
         };
         let unsent = || Code::SessionLost.error("The server lost its session before the call could run. Try again.");
         let answer = self.in_session(step).await?.ok_or_else(unsent)?;
@@ -181,7 +193,10 @@ impl Session {
         }
         host.log(Level::Info, "The server had lost the session, so a new one was opened.");
         self.report("replaced");
-        self.relinked.notify();
+        if self.listening.get() == Listening::Tried {
+            self.listening.set(Listening::Due(host.now()));
+        }
+        self.changed.notify();
         Ok(link)
     }
 
