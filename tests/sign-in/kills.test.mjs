@@ -7,7 +7,7 @@ import { test } from 'node:test';
 import { sleep } from '../support/basics.mjs';
 import { protect } from './scene.mjs';
 
-const ROUNDS = Number(process.env.KILL_ROUNDS ?? 40);
+const ROUNDS = Number(process.env.KILL_ROUNDS ?? 200);
 /** Half of the silence after which any holder is evicted, so that waiting one out counts as wedged. */
 const WEDGED_MS = 30_000;
 

@@ -10,12 +10,9 @@ use crate::{
 
 const JOBS: usize = 60;
 
-/// Seeds that meet a rare order of events. With 298, a call is cancelled after a new session has failed halfway.
-const RARE_SEEDS: [u64; 1] = [298];
-
 /// `SIMULATION_SEEDS` tries more.
-fn seeds() -> impl Iterator<Item = u64> {
-    (0..std::env::var("SIMULATION_SEEDS").map_or(30, |text| text.parse().unwrap())).chain(RARE_SEEDS)
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("SIMULATION_SEEDS").map_or(30, |text| text.parse().unwrap())
 }
 
 async fn assert_updates_arrive(scene: &Scene) {

@@ -1,11 +1,11 @@
 //! Servers that fail or stray: what is sent again, and what is not.
 
-use mcp_gangway::error::Code;
+use mcp_gangway::{error::Code, host::Response};
 use serde_json::json;
 
 use crate::{
     job::MODERN,
-    outlet::{Outlet, respond},
+    outlet::{Outlet, respond, whole},
     script::script,
     server::{notification, result},
 };
@@ -211,5 +211,24 @@ fn the_first_call_in_each_session_lets_the_listening_stream_open_but_does_not_ne
         let _never_answered = it.expect("GET").await;
         it.expect("tools/call").await.answer(json!({}));
         assert_eq!(it.hear().await["id"], 1);
+    });
+}
+
+#[test]
+fn a_cancellation_does_not_go_to_a_new_session_that_failed_halfway() {
+    script(json!({}), async |it| {
+        it.open_session().await.status(405);
+        it.request(1, "tools/call", json!({}));
+        let running = it.expect("tools/call").await;
+        it.request(2, "tools/call", json!({}));
+        it.expect("tools/call").await.status(404);
+        let garbled = whole(200, "text/html", "");
+        it.expect("initialize")
+            .await
+            .respond(Response { headers: garbled.headers.with("mcp-session-id", "half"), ..garbled });
+        assert_eq!(it.hear().await["id"], 2);
+        it.say(notification("notifications/cancelled", json!({ "requestId": 1 })));
+        it.expect_silence().await;
+        assert!(running.is_aborted());
     });
 }
