@@ -169,18 +169,13 @@ impl Deferral {
                 outcome => return outcome.map(|()| None),
             },
         };
-        let items = protocol::list_member(request.method()).ok_or(pending)?;
-        let mut empty = request.reply(&Object::default().with(items, "[]").json());
-        if protocol::declared_version(request).is_some() {
-            protocol::complete_result(&mut empty, request.method());
-        }
-        Ok(Some(empty))
+        empty_list(request).map(Some).ok_or(pending)
     }
 
     /// Where only the handshake is public, a slow sign-in meets the first list, which no client asks for again unbidden.
     pub fn postpone_list(self: &Rc<Self>, request: &Message, error: Error) -> Result<Message> {
         let can_announce = error.code == Code::SignInPending && protocol::declared_version(request).is_none();
-        let items = protocol::list_member(request.method()).filter(|_| can_announce).ok_or(error)?;
+        let empty = empty_list(request).filter(|_| can_announce).ok_or(error)?;
         let catalog = CATALOGS.iter().find(|catalog| request.method().starts_with(catalog.name));
         if let Some(catalog) = catalog.filter(|catalog| !self.postponed.borrow().contains(&catalog.changed)) {
             self.postponed.borrow_mut().push(catalog.changed);
@@ -192,7 +187,7 @@ impl Deferral {
                 this.postponed.borrow_mut().retain(|name| *name != catalog.changed);
             });
         }
-        Ok(request.reply(&Object::default().with(items, "[]").json()))
+        Ok(empty)
     }
 
     /// Acknowledges a modern client's subscription, announces the lists on it, and then hands it over.
@@ -223,4 +218,14 @@ impl Sink for AlreadyAcknowledged {
     fn poll_ready(&self, cx: &mut Context) -> Poll<()> {
         self.0.poll_ready(cx)
     }
+}
+
+/// `None` for a request that is no list.
+fn empty_list(request: &Message) -> Option<Message> {
+    let items = protocol::list_member(request.method())?;
+    let mut empty = request.reply(&Object::default().with(items, "[]").json());
+    if protocol::declared_version(request).is_some() {
+        protocol::complete_result(&mut empty, request.method());
+    }
+    Some(empty)
 }

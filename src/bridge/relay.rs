@@ -123,6 +123,14 @@ impl Relay {
         caller.answers.send(self.failure(id, error));
     }
 
+    /// Fails a message that cannot be taken, toward whoever waits: the client for a request, else the server.
+    pub fn turn_away(self: &Rc<Self>, id: &str, is_request: bool, error: &Error, caller: &Caller) {
+        match is_request {
+            true => self.refuse(id, error, caller),
+            false => self.respond(Message::failure(id, error)),
+        }
+    }
+
     fn failure(&self, id: &str, error: &Error) -> Message {
         let level = if error.code == Code::SignInPending { Level::Debug } else { Level::Info };
         self.host.log(level, &error.message);
@@ -222,7 +230,7 @@ impl Relay {
     }
 
     /// Passes every gate: the call that waits for it may be the one that holds the gate.
-    pub fn respond(self: &Rc<Self>, response: Message) {
+    fn respond(self: &Rc<Self>, response: Message) {
         if !self.watch.answered(response.id()) {
             return;
         }

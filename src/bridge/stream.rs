@@ -127,10 +127,7 @@ impl Stream {
                     self.relay.refuse("null", &error, &self.caller);
                 }
                 for stub in stubs {
-                    match stub.is_request {
-                        true => self.relay.refuse(stub.id.json(), &error, &self.caller),
-                        false => self.relay.respond(Message::failure(stub.id.json(), &error)),
-                    }
+                    self.relay.turn_away(stub.id.json(), stub.is_request, &error, &self.caller);
                 }
                 return;
             }

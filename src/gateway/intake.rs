@@ -11,12 +11,11 @@ use super::{
 use crate::{
     error::{Code, Result},
     host::{Backoff, Body, Http, Pending, Request, Response},
+    jsonrpc::GROWTH,
 };
 
 /// Longer than `STALL`, so that an answer outwaits a client that has stopped reading.
 const PATIENCE: Duration = Duration::from_secs(90);
-/// The most by which `jsonrpc::append` lets a buffer exceed its message.
-const GROWTH: usize = 4;
 
 /// The HTTP port of a relay.
 pub struct Intake(pub Scene);

@@ -15,7 +15,7 @@ use crate::{
     bridge::Relay,
     error::{Code, Result},
     host::race,
-    jsonrpc::{Bounded, Frame, Kind, Message, Parsed},
+    jsonrpc::{Bounded, Frame, Kind, Parsed},
 };
 
 pub async fn serve(scene: &Scene, request: &mut Request, reply: &Reply, identity: &Rc<Identity>) -> Result<()> {
@@ -37,10 +37,6 @@ pub async fn serve(scene: &Scene, request: &mut Request, reply: &Reply, identity
 
 fn accept(scene: &Scene, relay: &Rc<Relay>, bytes: Vec<u8>, identity: &Rc<Identity>, outlet: &Rc<Outlet>) {
     let caller = relay.caller(outlet.clone(), outlet.clone());
-    let refuse = |id: &str, is_request, error| match is_request {
-        true => relay.refuse(id, &error, &caller),
-        false => relay.respond(Message::failure(id, &error)),
-    };
     let limit = screening::limit_for(scene, &bytes);
     let mut frame = Bounded::new(limit);
     frame.push(&bytes);
@@ -53,13 +49,14 @@ fn accept(scene: &Scene, relay: &Rc<Relay>, bytes: Vec<u8>, identity: &Rc<Identi
                     lease.keep();
                     calls::submit(relay, message, identity, outlet, &lease, |_| {});
                 } else if message.id().is_some() {
-                    refuse(message.id_json(), is_request, Code::TooManyCalls.error(BUSY));
+                    relay.turn_away(message.id_json(), is_request, &Code::TooManyCalls.error(BUSY), &caller);
                 }
             }
             invalid => relay.accept(invalid, &caller),
         }),
         Frame::TooLarge(stubs) => {
-            stubs.iter().for_each(|stub| refuse(stub.id.json(), stub.is_request, screening::too_large(limit)));
+            let error = screening::too_large(limit);
+            stubs.iter().for_each(|stub| relay.turn_away(stub.id.json(), stub.is_request, &error, &caller));
         }
     }
 }

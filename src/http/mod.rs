@@ -83,6 +83,11 @@ pub fn redirection(response: &Response, request: &Request, hops: usize, allow_ht
     Ok(Some(target))
 }
 
+/// The pause that a `Retry-After` value asks for, if it is short enough to be waited out.
+pub fn short_pause(retry_after: &str) -> Option<Duration> {
+    Some(Duration::from_secs(retry_after.trim().parse().ok()?)).filter(|pause| *pause <= limits::RETRY_AFTER)
+}
+
 /// Reads a whole body, or stops at once and returns `None` when it passes `limit`.
 pub async fn read_body(body: &mut Body, limit: usize) -> Result<Option<Vec<u8>>> {
     let mut whole = Vec::new();

@@ -137,6 +137,5 @@ impl Endpoint {
 }
 
 fn retry_after(response: &Response) -> Option<Duration> {
-    let seconds = (response.status == 429).then(|| response.headers.get("retry-after"))??.trim().parse().ok()?;
-    Some(Duration::from_secs(seconds)).filter(|delay| *delay <= limits::RETRY_AFTER)
+    http::short_pause(response.headers.get("retry-after").filter(|_| response.status == 429)?)
 }

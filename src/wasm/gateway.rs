@@ -156,9 +156,8 @@ struct OnDemand(Rc<Operations>);
 
 impl Http for OnDemand {
     fn send(&self, request: &host::Request) -> Pending<Response> {
-        let (operations, operation) = (self.0.clone(), self.0.begin());
-        let (id, verb, url) = (operation.id, request.verb.as_str(), request.url.as_str());
-        operations.driver.request(id, verb, url, request.headers.as_wire(), request.body.as_bytes());
+        let (operations, operation) = (self.0.clone(), self.0.begin_request(request));
+        let id = operation.id;
         Box::pin(async move {
             let Response { status, headers, mut body } = operation.response().await?;
             let mut is_paused = false;

@@ -14,7 +14,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::{
     error::Result,
-    host::{Notifier, Response},
+    host::{Notifier, Request, Response},
     net::Headers,
 };
 
@@ -97,6 +97,13 @@ impl Operations {
         self.next_id.set(id.wrapping_add(1));
         open.insert(id, Progress::default());
         Operation { operations: self.clone(), id }
+    }
+
+    pub fn begin_request(self: &Rc<Self>, request: &Request) -> Operation {
+        let operation = self.begin();
+        let (verb, url, headers) = (request.verb.as_str(), request.url.as_str(), request.headers.as_wire());
+        self.driver.request(operation.id, verb, url, headers, request.body.as_bytes());
+        operation
     }
 
     /// Waits until no HTTP response is being read.

@@ -66,10 +66,7 @@ impl JsPorts {
 
 impl Http for JsPorts {
     fn send(&self, request: &Request) -> Pending<Response> {
-        let operation = self.operations.begin();
-        let (verb, url, headers) = (request.verb.as_str(), request.url.as_str(), request.headers.as_wire());
-        self.operations.driver.request(operation.id, verb, url, headers, request.body.as_bytes());
-        Box::pin(operation.response())
+        Box::pin(self.operations.begin_request(request).response())
     }
 
     fn obeys_cors(&self) -> bool {

@@ -1,9 +1,8 @@
 // What the sections of the benchmark share: the server, bridges on stdio, and tables.
 import { Client } from '../acceptance/speed/client.mjs';
-import { CLI, at, start, until } from '../support/basics.mjs';
+import { at, start, until } from '../support/basics.mjs';
 import { META } from './shapes.mjs';
 
-export const OURS = [process.execPath, CLI];
 export const MCP_REMOTE = [process.execPath, at('tests', 'node_modules', 'mcp-remote', 'dist', 'proxy.js')];
 export const SERVER = at('tests', 'benchmark', 'server.mjs');
 

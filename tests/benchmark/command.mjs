@@ -5,7 +5,8 @@ import { once } from 'node:events';
 import { Client } from '../acceptance/speed/client.mjs';
 import { certify } from '../command/network.mjs';
 import { CLI, at, freePort, scratch, sleep, start, until } from '../support/basics.mjs';
-import { MCP_REMOTE, OURS, SERVER, mapValues, overStdio, printCells, printTable, startServer } from './bench.mjs';
+import { COMMAND as OURS } from '../support/command.mjs';
+import { MCP_REMOTE, SERVER, mapValues, overStdio, printCells, printTable, startServer } from './bench.mjs';
 import { OPENING, SHAPES, median, time, timeAll } from './shapes.mjs';
 
 export function bridges() {

@@ -1,15 +1,15 @@
-import { readFileSync } from 'node:fs';
-import { at } from '../support/basics.mjs';
+import { blocksOf, page } from '../support/manual.mjs';
 
-export const MANUAL = readFileSync(at('docs', 'embedding.md'), 'utf8');
+export const MANUAL = page('embedding');
+
+const headingAbove = (code) =>
+  MANUAL.slice(0, MANUAL.indexOf(code))
+    .match(/(?<=^#+ ).*/gm)
+    .at(-1);
 
 /** The code blocks whose opening fence says exactly `label`, each with the heading above it. */
 export function snippets(label) {
-  const blocks = [...MANUAL.matchAll(new RegExp(`^\`\`\`${label}\n([^]*?)^\`\`\``, 'gm'))];
+  const blocks = blocksOf(MANUAL, label);
   if (blocks.length === 0) throw new Error(`The manual has no "${label}" block`);
-  const headingAbove = (index) =>
-    MANUAL.slice(0, index)
-      .match(/(?<=^#+ ).*/gm)
-      .at(-1);
-  return blocks.map(({ 1: code, index }) => ({ code, heading: headingAbove(index) }));
+  return blocks.map((code) => ({ code, heading: headingAbove(code) }));
 }

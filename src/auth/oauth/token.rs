@@ -15,8 +15,7 @@ use crate::{
     auth::lifetime::Lifetime,
     error::{Error, Result},
     host::Verb,
-    http::Document,
-    limits,
+    http::{self, Document},
     net::{Headers, address},
 };
 
@@ -57,10 +56,8 @@ impl Terms {
 }
 
 /// How long to wait before asking again, if the request was turned away unread and not for long.
-fn short_pause(reply: &Document) -> Option<Duration> {
-    let seconds = reply.headers.get("retry-after").map_or(Some(1), |text| text.trim().parse().ok())?;
-    Some(Duration::from_secs(seconds))
-        .filter(|pause| matches!(reply.status, 429 | 503) && *pause <= limits::RETRY_AFTER)
+fn pause_after(reply: &Document) -> Option<Duration> {
+    http::short_pause(reply.headers.get("retry-after").unwrap_or("1")).filter(|_| matches!(reply.status, 429 | 503))
 }
 
 impl Setup {
@@ -100,7 +97,7 @@ impl Setup {
         let endpoint = &terms.authority.token_endpoint;
         let mut reply = self.post_as_client(terms, endpoint, form.clone()).await?;
         // A moment's overload should not cost a person their sign-in. The device flow sets its own pace.
-        if let Some(pause) = short_pause(&reply).filter(|_| form.iter().all(|(name, _)| *name != "device_code")) {
+        if let Some(pause) = pause_after(&reply).filter(|_| form.iter().all(|(name, _)| *name != "device_code")) {
             self.host.sleep(pause).await;
             reply = self.post_as_client(terms, endpoint, form).await?;
         }

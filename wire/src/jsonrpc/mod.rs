@@ -12,4 +12,4 @@ pub use id::Id;
 pub use lines::Lines;
 pub use message::{Invalid, Kind, Message, Parsed};
 pub use object::{Object, elements, members, quote, unquote};
-pub use oversize::{Bounded, Frame, Stub, append};
+pub use oversize::{Bounded, Frame, GROWTH, Stub, append};

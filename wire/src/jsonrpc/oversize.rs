@@ -33,12 +33,15 @@ impl Stub {
     }
 }
 
+/// The most by which `append` lets a buffer exceed its message.
+pub const GROWTH: usize = 4;
+
 /// Adds to a growing message. Each move of a large one touches fresh pages, which costs more than the
 /// copying, so it grows in few steps; the room that it never fills costs nothing.
 pub fn append(message: &mut Vec<u8>, bytes: &[u8], limit: usize) {
     let needed = message.len() + bytes.len();
     if needed > message.capacity() {
-        let room = if message.is_empty() { needed } else { needed.saturating_mul(4).min(limit).max(needed) };
+        let room = if message.is_empty() { needed } else { needed.saturating_mul(GROWTH).min(limit).max(needed) };
         message.reserve_exact(room + SLACK - message.len());
     }
     message.extend_from_slice(bytes);
