@@ -2,7 +2,7 @@
 //!
 //! A module imports only from the groups above its own. `docs/architecture.md` explains the whole.
 
-pub use mcp_gangway_wire::{error, jsonrpc, limits, sse};
+pub use mcp_gangway_wire::{advice, error, jsonrpc, limits, sse};
 
 pub mod keys;
 pub mod secret;

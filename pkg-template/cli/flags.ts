@@ -4,7 +4,7 @@ export interface Flag {
   /** The placeholder of its value. A flag without one is a switch. */
   value?: string;
   repeats?: true;
-  /** The API option that it sets. */
+  /** The option that it sets, as errors name it. */
   option?: string;
   help: string;
 }
@@ -15,13 +15,18 @@ export const GROUPS = {
     'header-file': { value: 'PATH', repeats: true, help: 'Read headers from a file, one a line' },
     'header-command': { value: 'COMMAND', help: 'Get headers from a shell command, at first and after a 401' },
     'header-command-timeout': { value: 'SECONDS', help: 'How long that command may take (30)' },
-    'bearer-env': { value: 'NAME', help: 'Send this environment variable as a bearer token' },
+    'bearer-env': { value: 'NAME', option: 'token', help: 'Send this environment variable as a bearer token' },
   },
   Connection: {
     transport: { value: 'NAME', option: 'transport', help: 'http-first (default), sse-first, http-only or sse-only' },
     protocol: { value: 'NAME', option: 'protocol', help: 'When to translate eras: client (default), auto or legacy' },
     'allow-http': { option: 'allowHttp', help: 'Allow plain HTTP to a server on another machine' },
-    'ca-file': { value: 'PATH', repeats: true, help: 'Also trust the certificates in this PEM file' },
+    'ca-file': {
+      value: 'PATH',
+      repeats: true,
+      option: 'command.caFile',
+      help: 'Also trust the certificates in this PEM file',
+    },
     'enable-proxy': { help: 'Send loopback too through HTTP(S)_PROXY, which other hosts follow anyway' },
     ipv4: { help: 'Connect over IPv4 only' },
     'disable-cookies': { help: "Do not keep the server's cookies" },
@@ -44,7 +49,7 @@ export const GROUPS = {
       help: 'Allow only the tools that match, separated by commas',
     },
     'ignore-tool': { value: 'GLOB', repeats: true, option: 'ignoreTools', help: 'Hide and block the tools that match' },
-    'read-only': { help: 'Allow only the tools annotated as read-only' },
+    'read-only': { option: 'readOnly', help: 'Allow only the tools annotated as read-only' },
   },
   'Sign-in': {
     scope: { value: 'SCOPES', option: 'oauth.scope', help: 'The scopes to ask for, separated by spaces or commas' },
@@ -70,21 +75,28 @@ export const GROUPS = {
       option: 'oauth.authorizationServer',
       help: 'Use this issuer, whatever the server names',
     },
-    'skip-issuer-metadata-validation': { help: 'Accept metadata that names another issuer' },
-    'use-id-token': { help: 'Send the ID token instead of the access token' },
-    dpop: { help: 'Bind tokens to a key' },
+    'skip-issuer-metadata-validation': {
+      option: 'oauth.skipIssuerValidation',
+      help: 'Accept metadata that names another issuer',
+    },
+    'use-id-token': { option: 'oauth.useIdToken', help: 'Send the ID token instead of the access token' },
+    dpop: { option: 'oauth.dpop', help: 'Bind tokens to a key' },
     'no-browser': { help: 'Print the sign-in URL without opening it' },
-    host: { value: 'HOST', help: 'The host in the redirect URI (localhost)' },
+    host: { value: 'HOST', option: 'command.host', help: 'The host in the redirect URI (localhost)' },
     'bind-host': { value: 'ADDRESS', help: 'Where the callback listens (127.0.0.1)' },
-    'callback-path': { value: 'PATH', help: 'The path in the redirect URI (/oauth/callback)' },
+    'callback-path': {
+      value: 'PATH',
+      option: 'command.callbackPath',
+      help: 'The path in the redirect URI (/oauth/callback)',
+    },
     'auth-timeout': { value: 'SECONDS', option: 'oauth.timeoutMs', help: 'How long a sign-in may take (600)' },
     'auth-success-url': { value: 'URL', option: 'oauth.successUrl', help: 'The page to land on afterwards' },
     store: { value: 'NAME', help: 'Where sign-ins are kept: auto (default), keychain, file or memory' },
-    'no-oauth': { help: 'Never sign in' },
+    'no-oauth': { option: 'oauth=false', help: 'Never sign in' },
   },
   'Sign-in without a browser': {
-    'device-code': { help: 'Show a code to enter on another device' },
-    'client-credentials': { help: 'Sign in as the client itself' },
+    'device-code': { option: 'oauth.grant=device-code', help: 'Show a code to enter on another device' },
+    'client-credentials': { option: 'oauth.grant=client-credentials', help: 'Sign in as the client itself' },
     'token-endpoint': {
       value: 'URL',
       option: 'oauth.tokenEndpoint',
@@ -182,12 +194,11 @@ export function helpText(): string {
   );
 }
 
-/** Rewrites the option names in a message of the core as the flags that set them. */
-export function inFlagTerms(message: string): string {
-  return message.replace(/`([\w.]+)`/g, (_, option: string) => {
-    const flag = Object.entries(FLAGS).findLast(
-      ([, each]) => each.option && `${option}.`.startsWith(`${each.option}.`),
-    );
-    return flag ? `--${flag[0]}` : option;
-  });
-}
+/** The command's words for what advice can name. Names under `command.` have no field in the library. */
+export const OPTION_NAMES: Record<string, string> = {
+  ...Object.fromEntries(Object.entries(FLAGS).flatMap(([name, { option }]) => (option ? [[option, `--${name}`]] : []))),
+  url: 'url',
+  'oauth.resource=': '--disable-resource-parameter',
+  'oauth.callbackPort': 'a port after the URL',
+  'command.login': '"mcp-gangway login" with the same arguments',
+};

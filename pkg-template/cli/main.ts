@@ -4,7 +4,7 @@ import { generateKey } from '../core/issuer.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { Arguments, suggest, usageError } from './arguments.ts';
 import { spareParserFromOptimizer } from './engine.ts';
-import { helpText, inFlagTerms } from './flags.ts';
+import { helpText } from './flags.ts';
 import { say } from './log.ts';
 import { check, logout, showSignIn } from './reports.ts';
 import { onSignal, relay } from './stdio.ts';
@@ -57,7 +57,7 @@ async function main(args: Arguments): Promise<number> {
 
 function report(error: unknown): number {
   const isUsage = error instanceof GangwayError && error.code === 'invalid_option';
-  say(isUsage ? `${inFlagTerms(error.message)} See mcp-gangway --help.` : messageOf(error));
+  say(isUsage ? `${error.message} See mcp-gangway --help.` : messageOf(error));
   return isUsage ? 2 : 1;
 }
 

@@ -6,7 +6,7 @@ import type { Terminal } from '../system/browser.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { socketClient } from '../system/socket-client.ts';
 import { type Arguments, parsePort, usageError } from './arguments.ts';
-import { SERVER_FLAGS, SIGN_IN_FLAGS } from './flags.ts';
+import { OPTION_NAMES, SERVER_FLAGS, SIGN_IN_FLAGS } from './flags.ts';
 import { headerCommand } from './header-command.ts';
 import { fixedHeaders } from './headers.ts';
 import { logging } from './log.ts';
@@ -49,6 +49,7 @@ export function relayOptions(args: Arguments, url: string): BridgeOptions {
     tools: args.has('tools') ? globs.filter(Boolean) : undefined,
     ignoreTools: args.all('ignore-tool'),
     readOnly: args.has('read-only'),
+    optionNames: OPTION_NAMES,
     ...logging(args),
   };
 }

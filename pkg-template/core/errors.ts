@@ -42,6 +42,16 @@ export class GangwayError extends Error {
   }
 }
 
+/** A failure on its way into the core, which words the `{options}` in its advice for the host at hand. */
+export class AdvisedError extends GangwayError {
+  readonly advice: string[];
+
+  constructor(code: ErrorCode, message: string, ...advice: string[]) {
+    super(code, message);
+    this.advice = advice;
+  }
+}
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 export const invalidOption = (name: string, reason: string): GangwayError =>
@@ -52,6 +62,7 @@ export function toWire(error: unknown, code: ErrorCode): string {
   return JSON.stringify({
     code: error instanceof GangwayError ? error.code : code,
     message: messageOf(error).toWellFormed(),
+    advice: error instanceof AdvisedError ? error.advice : [],
   });
 }
 

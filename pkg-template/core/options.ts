@@ -101,12 +101,14 @@ function textService(
 
 export function prepare(platform: Platform, options: BridgeOptions): Prepared {
   if (typeof options !== 'object' || !options?.url) throw invalidOption('url', 'it is required');
-  const { headers, token, getHeaders, oauth, fetch, store, log, onEvent, signal, ...data } = options;
+  const { headers, token, getHeaders, oauth, fetch, store, log, onEvent, signal, optionNames, ...data } = options;
   const { assertion, userAgent, ...oauthData } = (typeof oauth === 'object' && oauth) || {};
   requireFunctions({ getHeaders, fetch, log, onEvent, 'oauth.assertion': assertion });
   if (signal && !(signal instanceof AbortSignal)) throw invalidOption('signal', 'expected an AbortSignal');
   if (!['undefined', 'boolean', 'object'].includes(typeof oauth) || Array.isArray(oauth))
     throw invalidOption('oauth', 'expected true, false or an object');
+  if (optionNames !== undefined && !Object.values(Object(optionNames)).every((name) => typeof name === 'string'))
+    throw invalidOption('optionNames', 'expected names with text as their values');
   requireMethods('store', store, ['get', 'set', 'delete']);
   requireMethods('oauth.userAgent', userAgent, ['prepare']);
   if (token !== undefined && getHeaders) throw invalidOption('token', 'it excludes `getHeaders`');
@@ -135,6 +137,7 @@ export function prepare(platform: Platform, options: BridgeOptions): Prepared {
     assertion: !!assertion,
     events: !!onEvent,
     cors: !!platform.cors,
+    optionNames,
   };
   const json = optionsJson({
     ...data,

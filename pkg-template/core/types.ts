@@ -57,6 +57,11 @@ export interface BridgeOptions {
   /** Takes log lines, with secrets redacted. By default nothing is logged. */
   log?: (level: LogLevel, text: string) => void;
   onEvent?: (event: BridgeEvent) => void;
+  /**
+   * What your own users call the options, such as `{ maxMessageSize: 'the size limit in Settings' }`. Errors then
+   * use these names, and leave out advice about any other option. By default they name the fields of this object.
+   */
+  optionNames?: Record<string, string>;
   /** Ends the bridge at once, and its session with it. */
   signal?: AbortSignal;
 }

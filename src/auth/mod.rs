@@ -21,7 +21,7 @@ pub struct Credentials {
     host: Rc<Host>,
     config: Rc<Config>,
     supplied: Option<Rc<Supplied>>,
-    pub oauth: Option<Rc<OAuth>>,
+    pub(crate) oauth: Option<Rc<OAuth>>,
 }
 
 /// What one request has carried and tried so far, which keeps a refusal from becoming a loop.

@@ -29,9 +29,9 @@ impl Supplied {
     pub async fn current(self: &Rc<Self>) -> Result<Rc<Issued>> {
         let latest = self.latest.borrow().clone();
         match latest {
-            Some(issued) if !issued.lifetime.is_due(self.host.now()) => Ok(issued),
+            Some(issued) if !issued.lifetime.is_due(self.host.unix_ms()) => Ok(issued),
             latest => self.read().await.or_else(|error| {
-                let usable = latest.filter(|issued| !issued.lifetime.is_over(self.host.now()));
+                let usable = latest.filter(|issued| !issued.lifetime.is_over(self.host.unix_ms()));
                 usable.inspect(|_| self.host.log(Level::Warn, &error.message)).ok_or(error)
             }),
         }
@@ -55,7 +55,7 @@ impl Supplied {
                 Headers::parse_fields(&text).and_then(|fields| Headers::checked(&fields)).map_err(unusable)?;
             headers.iter().for_each(|(_, value)| this.host.secrets.add(value));
             let token = headers.get("authorization").and_then(|value| value.rsplit(' ').next()).unwrap_or_default();
-            let lifetime = Lifetime::of_jwt(this.host.now(), token);
+            let lifetime = Lifetime::of_jwt(this.host.unix_ms(), token);
             Ok(this.latest.borrow_mut().insert(Rc::new(Issued { headers, lifetime })).clone())
         };
         self.reading.join(&self.host.tasks, || work).await

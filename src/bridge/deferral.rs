@@ -67,12 +67,12 @@ impl Deferral {
     fn remember(&self, request: &Message, answer: &Message) {
         if let Some(result) = answer.body().filter(|_| answer.kind() == Kind::Result) {
             let (oauth, name, result) = (self.oauth.clone(), request.method().to_owned(), result.to_owned());
-            self.upstream.endpoint.host.tasks.detach(async move { oauth.remember_greeting(&name, result).await });
+            self.upstream.endpoint.host.tasks.detach(async move { oauth.remember_result(&name, result).await });
         }
     }
 
     async fn greet(&self, request: &Message) -> Message {
-        let remembered = self.oauth.recall_greeting(request.method()).await;
+        let remembered = self.oauth.recall_result(request.method()).await;
         let known = Object::or_empty(remembered.as_deref());
         let declared = known.object("capabilities");
         let offered = CATALOGS.iter().filter(|catalog| known.is_empty() || declared.get(catalog.name).is_some());
@@ -96,7 +96,7 @@ impl Deferral {
     fn catch_up_later(self: &Rc<Self>) {
         let this = self.clone();
         self.upstream.endpoint.host.tasks.detach(async move {
-            let outcome = match this.oauth.sign_in.ended().await {
+            let outcome = match this.oauth.sign_in_ended().await {
                 Ok(()) => this.catch_up().await,
                 failure => failure,
             };
@@ -162,8 +162,8 @@ impl Deferral {
             }
             _ => self.failure.take().map_or(Ok(()), Err)?,
         }
-        let pending = match self.oauth.sign_in.is_under_way() {
-            true => self.oauth.sign_in.pending_error(),
+        let pending = match self.oauth.is_signing_in() {
+            true => self.oauth.pending_error(),
             false => match self.catch_up().await {
                 Err(error) if error.code == Code::SignInPending => error,
                 outcome => return outcome.map(|()| None),
@@ -181,7 +181,7 @@ impl Deferral {
             self.postponed.borrow_mut().push(catalog.changed);
             let this = self.clone();
             self.upstream.endpoint.host.tasks.detach(async move {
-                if this.oauth.sign_in.ended().await.is_ok() {
+                if this.oauth.sign_in_ended().await.is_ok() {
                     this.sink.send(Message::notification(catalog.changed, None));
                 }
                 this.postponed.borrow_mut().retain(|name| *name != catalog.changed);

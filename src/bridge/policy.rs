@@ -77,7 +77,7 @@ impl Policy {
     pub async fn admit(self: &Rc<Self>, call: &Message) -> Result<()> {
         let (host, name) = (&self.upstream.endpoint.host, call.text("name").unwrap_or_default());
         let is_allowed = match !name.is_empty() && self.allows_name(&name) {
-            true if self.read_only => match self.is_read_only(&name, host.now()) {
+            true if self.read_only => match self.is_read_only(&name, host.unix_ms()) {
                 Some(known) => known,
                 None => {
                     let listed_ms =
@@ -108,7 +108,7 @@ impl Policy {
         let (host, changes) = (&self.upstream.endpoint.host, &self.upstream.knowledge.tool_changes);
         for _ in 0..LISTINGS_PER_CALL {
             let (started_ms, before, mut pages) =
-                (host.now(), changes.get(), Pages::new(method::LIST_TOOLS, meta.clone()));
+                (host.unix_ms(), changes.get(), Pages::new(method::LIST_TOOLS, meta.clone()));
             while let Some(request) = pages.next_request(host) {
                 pages.turn(host, &host.own_request(method::LIST_TOOLS, self.list(request, &self.sink)).await?)?;
             }
@@ -146,7 +146,7 @@ impl Policy {
     }
 
     fn remember(&self, tools: &[Tool], ttl_ms: Option<u64>) {
-        let now = self.upstream.endpoint.host.now();
+        let now = self.upstream.endpoint.host.unix_ms();
         let until = now + ttl_ms.unwrap_or(LONGEST_BELIEF_MS).clamp(SHORTEST_BELIEF_MS, LONGEST_BELIEF_MS);
         let mut known = self.upstream.knowledge.read_only.borrow_mut();
         for tool in tools.iter().filter(|tool| self.allows_name(&tool.name)) {

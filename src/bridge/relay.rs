@@ -133,8 +133,9 @@ impl Relay {
 
     fn failure(&self, id: &str, error: &Error) -> Message {
         let level = if error.code == Code::SignInPending { Level::Debug } else { Level::Info };
-        self.host.log(level, &error.message);
-        Message::failure(id, &Error { message: self.host.secrets.redact(&error.message), ..*error })
+        let explained = self.host.explain(error);
+        self.host.log(level, &explained.message);
+        Message::failure(id, &explained)
     }
 
     fn start_call(self: &Rc<Self>, request: Message, caller: &Caller) {
@@ -239,7 +240,7 @@ impl Relay {
             match this.upstream.send(response).await {
                 // The server would otherwise wait for this response, and the client for the server.
                 Err(error) if error.code != Code::SessionLost && !error.code.is_about_credentials() => {
-                    let undelivered = Error { message: "The client's response did not get through.".into(), ..error };
+                    let undelivered = error.code.error("The client's response did not get through.");
                     this.upstream.send(Message::failure(&id, &undelivered)).await.and(Err(error))
                 }
                 outcome => outcome,
@@ -279,7 +280,7 @@ impl Relay {
     pub async fn drain(&self) {
         self.watch.client_left();
         if let Some(oauth) = &self.upstream.endpoint.credentials.oauth {
-            oauth.sign_in.client_left();
+            oauth.client_left();
         }
         for call in self.calls.take_all(|call| call.is_listen) {
             call.sink.send(protocol::listen_result(&call.id));

@@ -29,19 +29,16 @@ struct Step {
     count: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<Code>,
+    /// Worded into the detail at the end.
+    #[serde(skip)]
+    failure: Option<Error>,
 }
 
 impl Step {
     fn new(name: &str, outcome: Result<String>) -> Self {
         let (ok, code) = (outcome.is_ok(), outcome.as_ref().err().map(|error| error.code));
-        Self {
-            name: name.into(),
-            ok,
-            detail: outcome.unwrap_or_else(|error| error.message),
-            ms: None,
-            count: None,
-            code,
-        }
+        let failure = outcome.as_ref().err().cloned();
+        Self { name: name.into(), ok, detail: outcome.unwrap_or_default(), ms: None, count: None, code, failure }
     }
 }
 
@@ -54,7 +51,12 @@ pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) 
             steps.push(Step::new(&format!("refuses {}", forgery.name), try_forgery(&host, &config, forgery).await));
         }
     }
-    steps.iter_mut().for_each(|step| step.detail = host.secrets.redact(&step.detail));
+    for step in &mut steps {
+        step.detail = match &step.failure {
+            Some(error) => host.explain(error).message,
+            None => host.secrets.redact(&step.detail),
+        };
+    }
     Ok(json!({ "ok": steps.iter().all(|step| step.ok), "url": address::shown(&config.url), "steps": steps }))
 }
 
@@ -123,7 +125,7 @@ impl Client {
         let info = greeting.object("serverInfo");
         let server = ["name", "version"].map(|key| info.text(key).unwrap_or_default()).join(" ");
         let mut lists = Vec::new();
-        let ms = Some(host.now().saturating_sub(started));
+        let ms = Some(host.since(started).as_millis() as u64);
         for catalog in &CATALOGS {
             lists.push(self.list_step(&greeting, catalog).await);
         }
@@ -142,7 +144,7 @@ impl Client {
         }
         let started = self.relay.host.now();
         let counted = self.count(catalog).await;
-        let (ms, count) = (Some(self.relay.host.now().saturating_sub(started)), counted.as_ref().ok().copied());
+        let (ms, count) = (Some(self.relay.host.since(started).as_millis() as u64), counted.as_ref().ok().copied());
         Step { ms, count, ..Step::new(catalog.name, counted.map(|count| count.to_string())) }
     }
 
@@ -178,7 +180,7 @@ impl Client {
         let answer = loop {
             let asking = self.relay.ask_server(request.clone(), &self.sink);
             match (host.within(limits::OWN_REQUEST, Box::pin(asking)).await, oauth) {
-                (Some(Err(Error { code: Code::SignInPending, .. })), Some(oauth)) => oauth.sign_in.ended().await?,
+                (Some(Err(Error { code: Code::SignInPending, .. })), Some(oauth)) => oauth.sign_in_ended().await?,
                 (Some(outcome), _) => break outcome?,
                 (None, _) => {
                     let (method, seconds) = (request.method(), limits::OWN_REQUEST.as_secs());
@@ -192,6 +194,6 @@ impl Client {
         }
         let said = host.secrets.excerpt(answer.body().unwrap_or_default());
         let message = format!("The server refused {}: {said}. Its log may say why.", request.method());
-        Err(Error { code: Code::BadResponse, message, status: answer.http_status })
+        Err(Error { status: answer.http_status, ..Code::BadResponse.error(message) })
     }
 }

@@ -1,6 +1,4 @@
 //! Options as a host passes them, checked once.
-//!
-//! Errors name an option in backticks, which the command replaces with its flag.
 
 mod oauth;
 
@@ -11,7 +9,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
 
 use crate::{
-    error::{Code, Error, Result},
+    error::{Error, Result},
     jsonrpc::Object,
     limits,
     net::{Headers, address},
@@ -97,7 +95,7 @@ impl Config {
         url.set_fragment(None);
         address::require_secure(&url, true).map_err(|cause| invalid("url", cause))?;
         address::require_secure(&url, options.allow_http)
-            .map_err(|cause| invalid("url", format!("{cause}. Use https, or `allowHttp` on a network you trust")))?;
+            .map_err(|cause| invalid("url", cause).advise("Use https, or {allowHttp} on a network you trust."))?;
         if !(1..=limits::LARGEST_MESSAGE_LIMIT).contains(&options.max_message_size) {
             return Err(invalid("maxMessageSize", "it must be between 1 byte and 512 MiB"));
         }
@@ -148,5 +146,5 @@ pub fn parse_url(option: &str, text: &str) -> Result<Url> {
 }
 
 pub fn invalid(option: &str, reason: impl std::fmt::Display) -> Error {
-    Code::InvalidOption.error(format!("Invalid `{option}`: {reason}."))
+    Error::invalid_option(option, reason)
 }

@@ -83,11 +83,13 @@ impl OAuthOptions {
     }
 
     pub(super) fn check(&self, allow_http: bool) -> Result<()> {
-        let require =
-            |holds: bool, option: &str, reason: &str| if holds { Ok(()) } else { Err(invalid(option, reason)) };
+        let require = |holds: bool, option: &str, reason: &'static str| match holds {
+            true => Ok(()),
+            false => Err(invalid(option, "").advise(reason)),
+        };
         let secure = |option: &str, url: &Url, allow_http| {
             address::require_secure(url, allow_http).map_err(|cause| invalid(option, cause))?;
-            require(url.fragment().is_none(), option, "it must have no fragment")
+            require(url.fragment().is_none(), option, "it must have no fragment.")
         };
         if let Some(name) = self.authorize_params.keys().find(|name| DERIVED.contains(&name.as_str())) {
             return Err(invalid("oauth.authorizeParams", format!("\"{name}\" is derived by the sign-in itself")));
@@ -95,36 +97,38 @@ impl OAuthOptions {
         if let Some(text) = &self.client_metadata_url {
             let option = "oauth.clientMetadataUrl";
             let url = parse_url(option, text)?;
-            require(url.scheme() == "https" && url.path() != "/", option, "it must be an https URL with a path")?;
+            require(url.scheme() == "https" && url.path() != "/", option, "it must be an https URL with a path.")?;
         }
         if let Some(text) = &self.authorization_server {
             let option = "oauth.authorizationServer";
             secure(option, &parse_url(option, text)?, false)?;
-            require(self.token_endpoint.is_none(), option, "it excludes `oauth.tokenEndpoint`")?;
+            require(self.token_endpoint.is_none(), option, "it excludes {oauth.tokenEndpoint}.")?;
         }
         if let Some(url) = &self.token_endpoint {
             secure("oauth.tokenEndpoint", url, false)?;
-            require(!self.grant.needs_person(), "oauth.tokenEndpoint", "it needs client credentials as the grant")?;
+            require(!self.grant.needs_person(), "oauth.tokenEndpoint", "it needs client credentials as the grant.")?;
         }
         if let Some(url) = &self.success_url {
             secure("oauth.successUrl", url, allow_http)?;
-            require(url.query().is_none(), "oauth.successUrl", "it must have no query")?;
+            require(url.query().is_none(), "oauth.successUrl", "it must have no query.")?;
         }
         if let Some(idp) = &self.idp {
             match (&idp.token_endpoint, &idp.issuer) {
                 (Some(url), _) => secure("oauth.idp.tokenEndpoint", url, false)?,
                 (None, Some(text)) => secure("oauth.idp.issuer", &parse_url("oauth.idp.issuer", text)?, false)?,
-                (None, None) => return Err(invalid("oauth.idp.issuer", "give it, or `oauth.idp.tokenEndpoint`")),
+                (None, None) => {
+                    return Err(invalid("oauth.idp.issuer", "").advise("give it, or {oauth.idp.tokenEndpoint}."));
+                }
             }
         }
         let is_enterprise = self.grant == Grant::Enterprise;
-        require(self.idp.is_some() == is_enterprise, "oauth.idp", "it and the enterprise grant need each other")?;
+        require(self.idp.is_some() == is_enterprise, "oauth.idp", "it and the enterprise grant need each other.")?;
         let client_id = self.client.as_ref().map(|client| client.client_id.as_str());
-        require(client_id != Some(""), "oauth.client", "its client_id is empty")?;
+        require(client_id != Some(""), "oauth.client", "its client_id is empty.")?;
         let has_client = client_id.is_some() || self.client_metadata_url.is_some();
-        require(has_client || self.grant != Grant::ClientCredentials, "oauth.client", "client credentials need it")?;
-        require(has_client || self.private_key.is_none(), "oauth.client", "`oauth.privateKey` needs it")?;
+        require(has_client || self.grant != Grant::ClientCredentials, "oauth.client", "client credentials need it.")?;
+        require(has_client || self.private_key.is_none(), "oauth.client", "{oauth.privateKey} needs it.")?;
         let has_key = self.private_key.is_some();
-        require(has_key || self.signing_algorithm.is_none(), "oauth.signingAlgorithm", "it needs `oauth.privateKey`")
+        require(has_key || self.signing_algorithm.is_none(), "oauth.signingAlgorithm", "it needs {oauth.privateKey}.")
     }
 }

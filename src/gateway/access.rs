@@ -38,7 +38,7 @@ impl Identity {
 /// Resolves when the caller's token ends, and with it what they may keep open.
 pub async fn expiry(host: &Host, identity: &Identity) {
     match identity.expires_ms {
-        Some(end) => host.sleep(Duration::from_millis(end.saturating_sub(host.now()))).await,
+        Some(end) => host.sleep(Duration::from_millis(end.saturating_sub(host.unix_ms()))).await,
         None => std::future::pending().await,
     }
 }
@@ -89,7 +89,7 @@ pub async fn authenticate(scene: &Scene, request: &Request) -> Result<Rc<Identit
     }
     let token = token.ok_or_else(|| refuse(401, None, "A bearer token is required."))?;
     let jwt = gateway.options.jwt.as_ref().ok_or_else(|| refuse(401, Some("invalid_token"), "The token is wrong."))?;
-    let (key, now) = (digest(&[&origin, &token]), scene.host.now());
+    let (key, now) = (digest(&[&origin, &token]), scene.host.unix_ms());
     if let Some(identity) = gateway.verified.get(&key, now) {
         return Ok(identity);
     }

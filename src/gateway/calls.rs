@@ -13,7 +13,7 @@ use super::{
 use crate::{
     bridge::Relay,
     error::{Code, Error},
-    host::{Guard, Host, race},
+    host::{Guard, Host, Instant, race},
     jsonrpc::{Kind, Message},
     limits,
     protocol::method,
@@ -39,7 +39,7 @@ pub fn submit(
         outlet: outlet.clone(),
         method: (!is_delivery).then(|| format!("{:.128}", message.method())).into(),
         name: message.text("name").filter(|_| is_named).map(|name| format!("{name:.128}")),
-        started_ms: relay.host.now(),
+        started: relay.host.now(),
         before_answer: Box::new(before_answer),
         _owed: Box::new((outlet.owe(), lease.clone())),
     };
@@ -61,7 +61,7 @@ struct Answering {
     /// Taken when the call's line is written.
     method: Cell<Option<String>>,
     name: Option<String>,
-    started_ms: u64,
+    started: Instant,
     before_answer: Box<dyn Fn(&Message)>,
     _owed: Guard,
 }
@@ -79,7 +79,7 @@ impl Answering {
             "upstreamStatus": failure.and_then(|error| error.status),
             // Any other message may quote the upstream, which may quote the arguments.
             "detail": failure.filter(|error| error.status.is_none() || error.code.is_about_credentials()).map(|it| &it.message),
-            "ms": self.host.now().saturating_sub(self.started_ms),
+            "ms": self.host.since(self.started).as_millis() as u64,
         });
         self.host.ports.reporter.event(&line.to_string());
     }
@@ -93,7 +93,7 @@ fn failure_in(answer: &Message) -> Option<Error> {
     let data = answer.object("data");
     let code: Code = serde_json::from_str(data.get("code")?).ok()?;
     let status = data.get("status").and_then(|json| json.parse().ok());
-    Some(Error { code, message: answer.text("message")?.into(), status })
+    Some(Error { status, ..code.error(answer.text("message")?) })
         .filter(|_| answer.error_code() == Some(code.json_rpc()))
 }
 
@@ -113,7 +113,7 @@ pub fn for_caller(error: &Error) -> Error {
         }
         _ => "The gateway got no answer from the server. Its log has the cause.",
     };
-    Error { message: message.to_owned(), ..*error }
+    Error { status: error.status, ..error.code.error(message) }
 }
 
 impl Sink for Answering {

@@ -80,7 +80,7 @@ struct Minted(Scene, Rc<Identity>);
 impl Source for Minted {
     fn read(&self) -> Pending<String> {
         let Self(Scene { gateway, host, .. }, identity) = self;
-        let header = gateway.options.mint.as_ref().map(|mint| gateway.mint(mint, identity, host.now()));
+        let header = gateway.options.mint.as_ref().map(|mint| gateway.mint(mint, identity, host.unix_ms()));
         Box::pin(ready(header.unwrap_or(Ok(String::new()))))
     }
 }
@@ -96,17 +96,21 @@ impl Source for Shared {
         let (Scene { gateway, host, objects }, last) = (self.scene.clone(), self.last.clone());
         Box::pin(async move {
             let spent = last.take();
-            let header =
-                match gateway.tokens.headers.get(TOKEN_OBJECT, host.now()).filter(|it| Some(it) != spent.as_ref()) {
-                    Some(header) => header,
-                    None => {
-                        let ticket = Ticket { purpose: Purpose::Token, identity: Identity::default(), detail: spent };
-                        let answer = objects.ask(TOKEN_OBJECT, &ticket.attach(Headers::default())).await?;
-                        let outcome: Result<String> =
-                            serde_json::from_str(&answer).unwrap_or_else(|_| Err(Code::Internal.error(answer)));
-                        gateway.tokens.headers.insert(TOKEN_OBJECT, outcome?, host.now() + SHARED_TOKEN_MS)
-                    }
-                };
+            let header = match gateway
+                .tokens
+                .headers
+                .get(TOKEN_OBJECT, host.unix_ms())
+                .filter(|it| Some(it) != spent.as_ref())
+            {
+                Some(header) => header,
+                None => {
+                    let ticket = Ticket { purpose: Purpose::Token, identity: Identity::default(), detail: spent };
+                    let answer = objects.ask(TOKEN_OBJECT, &ticket.attach(Headers::default())).await?;
+                    let outcome: Result<String> =
+                        serde_json::from_str(&answer).unwrap_or_else(|_| Err(Code::Internal.error(answer)));
+                    gateway.tokens.headers.insert(TOKEN_OBJECT, outcome?, host.unix_ms() + SHARED_TOKEN_MS)
+                }
+            };
             Ok(last.borrow_mut().insert(header).clone())
         })
     }

@@ -129,7 +129,7 @@ impl Front<'_> {
 
     async fn modern(&self, request: &Request, message: Message, lease: Lease) -> Result<(), Refusal> {
         let Scene { gateway, host, .. } = self.scene;
-        let (key, now) = (self.identity.key(gateway), host.now());
+        let (key, now) = (self.identity.key(gateway), host.unix_ms());
         let knowledge = gateway.knowledge.get(&key, now);
         let knowledge: Rc<Knowledge> =
             knowledge.unwrap_or_else(|| gateway.knowledge.insert(&key, Rc::default(), now + KNOWLEDGE_MS));
@@ -171,7 +171,7 @@ impl Front<'_> {
             let stale = gateway.known_era(0);
             stale.ok_or_else(|| Refusal::of(502, Message::failure(message.id_json(), &calls::for_caller(&error))))
         })?;
-        gateway.learn_era(era, host.now());
+        gateway.learn_era(era, host.unix_ms());
         Ok(era)
     }
 }

@@ -73,10 +73,9 @@ impl Meter {
     async fn find_room(&self) -> bool {
         let Scene { gateway, host, .. } = &self.scene;
         let bytes = self.unfinished.saturating_mul(GROWTH).min(gateway.options.max_message_size);
-        let (started_ms, mut backoff) =
-            (host.now(), Backoff::new(Duration::from_millis(5), Duration::from_millis(100)));
+        let (started, mut backoff) = (host.now(), Backoff::new(Duration::from_millis(5), Duration::from_millis(100)));
         while !self.lease.grow_answer(bytes) {
-            if host.since(started_ms) > PATIENCE {
+            if host.since(started) > PATIENCE {
                 return false;
             }
             host.sleep(backoff.delay()).await;

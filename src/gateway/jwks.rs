@@ -54,28 +54,28 @@ pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<
     let Some(header) = jsonwebtoken::decode_header(token).ok().filter(|it| options.algorithms.contains(&it.alg)) else {
         return Ok(Err("The token is not a JWT signed with an accepted algorithm."));
     };
-    let has_key_younger_than = |ms| keys.is_younger_than(ms, host.now()) && !keys.matching(&header.kid).is_empty();
-    let is_fetching = || host.now() < keys.fetching_until_ms.get();
+    let has_key_younger_than = |ms| keys.is_younger_than(ms, host.unix_ms()) && !keys.matching(&header.kid).is_empty();
+    let is_fetching = || host.unix_ms() < keys.fetching_until_ms.get();
     while is_fetching() && !has_key_younger_than(STALE_KEYS_MS) {
         host.sleep(LOOK_AGAIN).await;
     }
-    if !has_key_younger_than(KEYS_MS) && !is_fetching() && host.now() >= keys.paused_until_ms.get() {
-        keys.fetching_until_ms.set(host.now() + FETCH_MS);
+    if !has_key_younger_than(KEYS_MS) && !is_fetching() && host.unix_ms() >= keys.paused_until_ms.get() {
+        keys.fetching_until_ms.set(host.unix_ms() + FETCH_MS);
         let outcome = fetch(scene, options).await;
         keys.fetching_until_ms.set(0);
         match outcome {
             Ok(fetched) => {
                 keys.by_id.replace(fetched);
-                keys.fetched_ms.set(Some(host.now()));
+                keys.fetched_ms.set(Some(host.unix_ms()));
                 scene.gateway.verified.clear();
             }
             Err(error) => host.log(Level::Warn, format!("The issuer's keys could not be fetched. {error}")),
         }
         if !has_key_younger_than(KEYS_MS) {
-            keys.paused_until_ms.set(host.now() + PAUSE_MS);
+            keys.paused_until_ms.set(host.unix_ms() + PAUSE_MS);
         }
     }
-    if !keys.is_younger_than(STALE_KEYS_MS, host.now()) {
+    if !keys.is_younger_than(STALE_KEYS_MS, host.unix_ms()) {
         return Err(
             Refusal::new(503, Code::CredentialFailed, "Tokens cannot be verified for now.").with("retry-after", "5")
         );

@@ -90,7 +90,7 @@ impl Lease {
 
     /// Changes this share if `change`, which also sees the isolate's total, agrees.
     fn update(&self, change: &dyn Fn(&mut Share, Share) -> bool) -> bool {
-        let (load, now) = (&self.scene.gateway.load, self.scene.host.now());
+        let (load, now) = (&self.scene.gateway.load, self.scene.host.unix_ms());
         load.sweep(now);
         let mut share = load.share_of(self.id);
         let is_granted = change(&mut share, load.total.get());
@@ -109,7 +109,7 @@ impl Lease {
             let (Scene { gateway, host, .. }, id) = (self.scene.clone(), self.id);
             self.scene.host.tasks.start(async move {
                 loop {
-                    gateway.load.record(id, gateway.load.share_of(id), host.now());
+                    gateway.load.record(id, gateway.load.share_of(id), host.unix_ms());
                     host.sleep(LEASE / 3).await;
                 }
             })

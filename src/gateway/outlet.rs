@@ -128,10 +128,10 @@ impl Outlet {
 
     async fn write_all(&self, reply: &Reply, form: &Form, on_step: &dyn Fn()) -> Option<()> {
         let has_end = matches!(form, Form::Answer { .. } | Form::Answers);
-        let (host, started_ms) = (&self.host, self.host.now());
+        let (host, started) = (&self.host, self.host.now());
         let next = async || {
             self.count_writing(0);
-            let is_eager = matches!(form, Form::Answer { is_modern: true }) && host.since(started_ms) < EAGER_FOR;
+            let is_eager = matches!(form, Form::Answer { is_modern: true }) && host.since(started) < EAGER_FOR;
             let look = || self.pop().map(Some).or((has_end && !self.is_owed()).then_some(None));
             host.within(if is_eager { EAGER_HEARTBEAT } else { HEARTBEAT }, self.changed.until_some(look)).await
         };

@@ -63,8 +63,8 @@ pub async fn read_post(scene: &Scene, request: &mut Request) -> Result<(Vec<u8>,
 
 /// Reads what is left of a refused request. A client that is cut off while it sends never sees the refusal.
 pub async fn discard_body(host: &Host, request: &mut Request) {
-    let (started_ms, mut bytes) = (host.now(), 0);
-    while request.method == "POST" && bytes < DISCARDED_BYTES && host.since(started_ms) < STALL {
+    let (started, mut bytes) = (host.now(), 0);
+    while request.method == "POST" && bytes < DISCARDED_BYTES && host.since(started) < STALL {
         let Some(Some(Ok(chunk))) = host.within(limits::LINGER, request.body.next()).await else { return };
         bytes += chunk.len();
     }

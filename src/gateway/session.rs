@@ -120,7 +120,7 @@ impl Session {
     /// The alarm is set a tenth late, so that most requests need not move it.
     fn postpone_expiry(&self) {
         let timeout = u64::from(self.scene.gateway.options.idle_timeout_ms);
-        let earliest = self.scene.host.now() + timeout;
+        let earliest = self.scene.host.unix_ms() + timeout;
         if self.is_open() && self.alarm_ms.get() < earliest {
             self.alarm_ms.set(earliest + timeout / 10);
             self.in_background(self.scene.objects.schedule(Some(self.alarm_ms.get())));

@@ -10,7 +10,7 @@ use serde_json::Value;
 pub use tasks::{Finally, Flight, Notifier, Task, Tasks, race};
 
 use crate::{
-    error::{Code, Result},
+    error::{Code, Error, Result},
     limits,
     secret::Secrets,
 };
@@ -45,12 +45,22 @@ impl Host {
         Rc::new(Self { ports, tasks: self.tasks.clone(), secrets: Secrets::default(), last_id: Cell::new(0) })
     }
 
-    pub fn now(&self) -> u64 {
+    pub fn unix_ms(&self) -> u64 {
+        self.ports.clock.unix_ms()
+    }
+
+    pub fn now(&self) -> Instant {
         self.ports.clock.now()
     }
 
-    pub fn since(&self, then: u64) -> Duration {
-        Duration::from_millis(self.now().saturating_sub(then))
+    pub fn since(&self, then: Instant) -> Duration {
+        self.now().0.saturating_sub(then.0)
+    }
+
+    /// An error as this host's user may read it: with its advice worded, and without credentials.
+    pub fn explain(&self, error: &Error) -> Error {
+        let text = self.secrets.redact(&error.worded(self.ports.reporter.option_names()));
+        Error { status: error.status, ..error.code.error(text) }
     }
 
     pub async fn sleep(&self, duration: Duration) {
@@ -81,7 +91,7 @@ impl Host {
 
     /// Makes the ids of a bridge that takes over from an earlier one differ from that one's.
     pub fn skip_used_ids(&self) {
-        self.last_id.set(self.last_id.get().max(self.now() * 1000));
+        self.last_id.set(self.last_id.get().max(self.unix_ms() * 1000));
     }
 
     pub fn log(&self, level: Level, text: impl AsRef<str>) {

@@ -1,6 +1,7 @@
 //! What the core asks of its host. Dropping a future or a body cancels the work behind it.
 
 use std::{
+    ops::Add,
     task::{Context, Poll},
     time::Duration,
 };
@@ -9,7 +10,7 @@ use futures_util::{future::LocalBoxFuture, stream::LocalBoxStream};
 use serde::Serialize;
 use url::Url;
 
-use crate::{error::Result, net::Headers};
+use crate::{advice::OptionNames, error::Result, net::Headers};
 
 pub type Pending<T> = LocalBoxFuture<'static, Result<T>>;
 
@@ -66,9 +67,23 @@ pub trait Output {
     fn poll_behind_by_at_most(&self, bytes: usize, cx: &mut Context) -> Poll<()>;
 }
 
+/// A reading of a clock that never goes back, as the time since some fixed moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instant(pub Duration);
+
+impl Add<Duration> for Instant {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(duration))
+    }
+}
+
 pub trait Clock {
-    /// Milliseconds since 1970.
-    fn now(&self) -> u64;
+    /// Milliseconds since 1970, for dates that others set or read. It may jump either way.
+    fn unix_ms(&self) -> u64;
+    /// For every wait and retry.
+    fn now(&self) -> Instant;
     fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()>;
 }
 
@@ -86,6 +101,7 @@ pub trait Reporter {
     /// Whether anyone listens to events. If not, none is even built.
     fn is_observed(&self) -> bool;
     fn event(&self, json: &str);
+    fn option_names(&self) -> &OptionNames;
 }
 
 /// Held until it is dropped.

@@ -22,7 +22,10 @@ pub async fn exchange(host: &Rc<Host>, options: &Options, request: &Request<'_>)
     let started = host.is_observed().then(|| host.now());
     let sending = host.ports.http.send(request);
     let outcome = match duration(options.headers_timeout_ms) {
-        Some(limit) => host.within(limit, sending).await.unwrap_or_else(|| Err(silence(limit, "--headers-timeout"))),
+        Some(limit) => host
+            .within(limit, sending)
+            .await
+            .unwrap_or_else(|| Err(silence(limit).advise("That is the limit set by {headersTimeoutMs}."))),
         None => sending.await,
     };
     host.event(|| {
@@ -32,7 +35,7 @@ pub async fn exchange(host: &Rc<Host>, options: &Options, request: &Request<'_>)
             "url": address::shown(request.url),
             "status": outcome.as_ref().ok().map(|response| response.status),
             "error": outcome.as_ref().err().map(|error| &error.message),
-            "durationMs": started.map_or(0, |started| host.now().saturating_sub(started)),
+            "durationMs": started.map_or(0, |started| host.since(started).as_millis() as u64),
         })
     });
     let mut response = outcome.map_err(|cause| cause.during(describe(request.verb, request.url)))?;
@@ -46,13 +49,14 @@ pub fn describe(verb: Verb, url: &Url) -> String {
     format!("{} {}", verb.as_str(), address::shown(url))
 }
 
-fn silence(limit: Duration, flag: &str) -> Error {
-    Code::Timeout.error(format!("the server was silent for {} s, the limit set by {flag}", limit.as_secs_f32()))
+fn silence(limit: Duration) -> Error {
+    Code::Timeout.error(format!("the server was silent for {} s.", limit.as_secs_f32()))
 }
 
 fn with_idle_limit(host: Rc<Host>, body: Body, limit: Duration) -> Body {
     let chunks = stream::unfold((host, body), move |(host, mut body)| async move {
-        let chunk = host.within(limit, body.next()).await.unwrap_or(Some(Err(silence(limit, "--body-timeout"))));
+        let expired = || Some(Err(silence(limit).advise("That is the limit set by {bodyTimeoutMs}.")));
+        let chunk = host.within(limit, body.next()).await.unwrap_or_else(expired);
         Some((chunk?, (host, body)))
     });
     Box::pin(chunks.fuse())
@@ -116,14 +120,14 @@ pub fn release(host: &Rc<Host>, body: Body) {
 
 /// An error for a response that holds no answer.
 pub fn status_error(host: &Host, what: &str, status: u16, body: &[u8]) -> Error {
-    let advice = match status {
-        401 | 403 => " Check the credential and what it is allowed to do.",
-        404 | 405 => " Check the URL.",
-        407 => " Put the proxy's user name and password in its URL.",
-        429 | 503 => " Try again later.",
-        _ => "",
-    };
     let excerpt = host.secrets.excerpt(&String::from_utf8_lossy(body));
     let said = if excerpt.is_empty() { String::new() } else { format!(" ({excerpt})") };
-    Code::HttpStatus.error(format!("{what} was answered with HTTP {status}{said}.{advice}")).with_status(status)
+    let error = Code::HttpStatus.error(format!("{what} was answered with HTTP {status}{said}.")).with_status(status);
+    match status {
+        401 | 403 => error.advise("Check the credential and what it is allowed to do."),
+        404 | 405 => error.advise("Check the URL."),
+        407 => error.advise("Put the proxy's user name and password in its URL."),
+        429 | 503 => error.advise("Try again later."),
+        _ => error,
+    }
 }

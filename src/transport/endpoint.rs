@@ -89,7 +89,7 @@ impl Endpoint {
             };
             self.has_answered.set(true);
             if is_own && self.config.options.cookies {
-                self.cookies.borrow_mut().store(&response.headers, || host.now());
+                self.cookies.borrow_mut().store(&response.headers, || host.unix_ms());
             } else if !is_own
                 && outgoing.headers.get(header::SESSION).is_none()
                 && response.headers.get(header::SESSION).is_some()
@@ -129,7 +129,7 @@ impl Endpoint {
 
     /// A `Cookie` header of the user's own wins.
     fn add_cookies(&self, url: &Url, headers: &mut Headers) {
-        let cookies = self.cookies.borrow().header(url.path(), || self.host.now());
+        let cookies = self.cookies.borrow().header(url.path(), || self.host.unix_ms());
         if let Some(cookies) = cookies.filter(|_| headers.get("cookie").is_none()) {
             headers.push("cookie", &cookies);
         }

@@ -71,7 +71,7 @@ impl Incoming {
             (b"", Frame::TooLarge(stubs)) => {
                 let error = Bounded::error(self.endpoint.config.options.max_message_size);
                 let error = error.during("The server's message was discarded");
-                self.endpoint.host.log(Level::Warn, &error.message);
+                self.endpoint.host.log(Level::Warn, self.endpoint.host.explain(&error).message);
                 self.items.extend(stubs.into_iter().map(|stub| Item::Unusable(stub, error.clone())));
             }
             (b"error", Frame::Whole(data)) => {

@@ -10,7 +10,7 @@ use wasm_bindgen::prelude::*;
 use super::{
     Thrown,
     operations::{Driver, Operation, Operations},
-    ports::{JsPorts, Offer},
+    ports::JsPorts,
     program::Program,
 };
 use crate::{
@@ -52,7 +52,7 @@ impl Gateway {
     }
 
     fn scene(&self, driver: Driver) -> (Rc<Operations>, Scene) {
-        let ports = JsPorts { operations: Operations::new(driver), offer: Offer::default() };
+        let ports = JsPorts { operations: Operations::new(driver), offer: Rc::default() };
         let (operations, http) = (ports.operations.clone(), Rc::new(OnDemand(ports.operations.clone())));
         let host = Host::new(Ports { http, ..ports.ports() });
         (operations, Scene { gateway: self.0.clone(), host, objects: Rc::new(ports) })

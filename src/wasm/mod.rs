@@ -12,7 +12,7 @@ mod program;
 
 use wasm_bindgen::prelude::*;
 
-use crate::error::Error;
+use crate::{advice::OptionNames, error::Error};
 
 #[wasm_bindgen(start)]
 fn start() {
@@ -30,6 +30,7 @@ impl From<Error> for Thrown {
 
 impl From<Thrown> for JsValue {
     fn from(Thrown(error): Thrown) -> Self {
-        serde_json::json!(error).to_string().into()
+        let message = error.worded(&OptionNames::default());
+        serde_json::json!({ "code": error.code, "message": message, "status": error.status }).to_string().into()
     }
 }

@@ -7,11 +7,13 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::operations::{Operation, Operations, now_ms};
+use super::operations::{Operation, Operations, now_ms, performance_now};
 use crate::{
+    advice::OptionNames,
     error::{Code, Result},
     host::{
-        Clock, Guard, Http, Landing, Level, Pending, Person, Ports, Reporter, Request, Response, Source, Store, Visit,
+        Clock, Guard, Http, Instant, Landing, Level, Pending, Person, Ports, Reporter, Request, Response, Source,
+        Store, Visit,
     },
 };
 
@@ -20,7 +22,7 @@ pub fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
 }
 
 /// Which of the optional services the host has.
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Offer {
     person: bool,
@@ -28,12 +30,13 @@ pub struct Offer {
     assertion: bool,
     events: bool,
     cors: bool,
+    option_names: OptionNames,
 }
 
 #[derive(Clone)]
 pub struct JsPorts {
     pub operations: Rc<Operations>,
-    pub offer: Offer,
+    pub offer: Rc<Offer>,
 }
 
 impl JsPorts {
@@ -75,8 +78,12 @@ impl Http for JsPorts {
 }
 
 impl Clock for JsPorts {
-    fn now(&self) -> u64 {
+    fn unix_ms(&self) -> u64 {
         now_ms()
+    }
+
+    fn now(&self) -> Instant {
+        Instant(Duration::from_millis(performance_now() as u64))
     }
 
     fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()> {
@@ -98,6 +105,10 @@ impl Reporter for JsPorts {
 
     fn event(&self, json: &str) {
         self.operations.driver.event(json);
+    }
+
+    fn option_names(&self) -> &OptionNames {
+        &self.offer.option_names
     }
 }
 

@@ -69,9 +69,10 @@ impl Program {
 }
 
 fn prepare(driver: Driver, offer: &str, options: &str) -> Result<(Rc<Operations>, Rc<Host>, Rc<Config>)> {
-    let ports = JsPorts { operations: Operations::new(driver), offer: from_json(offer)? };
+    let ports = JsPorts { operations: Operations::new(driver), offer: Rc::new(from_json(offer)?) };
     let host = Host::new(ports.ports());
-    Ok((ports.operations, host, Rc::new(Config::from_json(options)?)))
+    let config = Config::from_json(options).map_err(|error| host.explain(&error))?;
+    Ok((ports.operations, host, Rc::new(config)))
 }
 
 #[wasm_bindgen]
@@ -82,7 +83,8 @@ impl Program {
         let (input, stop, outbox) = (operations.begin(), operations.begin(), Rc::<Outbox>::default());
         let reason =
             async move { stop.end().await.err().unwrap_or_else(|| Code::Closed.error("The bridge was closed.")) };
-        let relay = bridge::run(&host, &config, Box::pin(input), outbox.clone(), reason)?;
+        let relay = bridge::run(&host, &config, Box::pin(input), outbox.clone(), reason)
+            .map_err(|error| host.explain(&error))?;
         Ok(Self::new(operations, outbox, host.tasks.clone(), async {
             relay.await;
             Ok(Value::Null)
@@ -92,7 +94,7 @@ impl Program {
     /// `forgeries` are the tokens that `check` expects the server to refuse.
     pub fn command(driver: Driver, offer: &str, options: &str, name: &str, forgeries: &str) -> Result<Self, Thrown> {
         let (operations, host, config) = prepare(driver, offer, options)?;
-        let tasks = host.tasks.clone();
+        let (tasks, reader) = (host.tasks.clone(), host.clone());
         let main: LocalBoxFuture<_> = match name {
             "check" => Box::pin(check::check(host, config, from_json(forgeries)?)),
             "login" => Box::pin(account::login(host, config)),
@@ -100,7 +102,12 @@ impl Program {
             "status" => Box::pin(account::status(host, config)),
             _ => return Err(Code::Internal.error(format!("There is no command {name}.")).into()),
         };
-        Ok(Self::new(operations, Rc::default(), tasks, main))
+        Ok(Self::new(
+            operations,
+            Rc::default(),
+            tasks,
+            async move { main.await.map_err(|error| reader.explain(&error)) },
+        ))
     }
 
     pub fn head(&self, id: u32, status: u16, headers: String) {

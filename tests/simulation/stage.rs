@@ -11,9 +11,10 @@ use std::{
 use futures_channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use futures_util::{StreamExt, future::LocalBoxFuture};
 use mcp_gangway::{
+    advice::OptionNames,
     bridge,
     config::Config,
-    host::{Clock, Guard, Host, Http, Level, Notifier, Output, Pending, Ports, Reporter, Source, Store},
+    host::{Clock, Guard, Host, Http, Instant, Level, Notifier, Output, Pending, Ports, Reporter, Source, Store},
 };
 use serde_json::{Value, json};
 
@@ -23,7 +24,10 @@ pub const URL: &str = "https://server.test/mcp";
 /// Every credential holds this.
 pub const SECRET: &str = "s3cret";
 
+const UNIX_START_MS: u64 = 1_800_000_000_000;
+
 pub struct Stage {
+    option_names: OptionNames,
     pub world: Rc<World>,
     pub timers: Gauge,
     /// The version of the token that the server takes now, and that the credential's source gives out.
@@ -45,6 +49,7 @@ impl Stage {
         let ((input, lines), (output, unread)) = (unbounded(), unbounded());
         let stage = Rc::new(Self {
             world: world.clone(),
+            option_names: OptionNames::default(),
             timers: Gauge::default(),
             token: token.clone(),
             input,
@@ -126,8 +131,13 @@ impl Output for Stage {
 }
 
 impl Clock for Stage {
-    fn now(&self) -> u64 {
-        self.world.now()
+    /// It runs backwards, which no wait may notice.
+    fn unix_ms(&self) -> u64 {
+        UNIX_START_MS - self.world.now()
+    }
+
+    fn now(&self) -> Instant {
+        Instant(Duration::from_millis(self.world.now()))
     }
 
     fn sleep(&self, duration: Duration) -> LocalBoxFuture<'static, ()> {
@@ -150,6 +160,10 @@ impl Reporter for Stage {
 
     fn event(&self, json: &str) {
         assert_keeps_secrets(json);
+    }
+
+    fn option_names(&self) -> &OptionNames {
+        &self.option_names
     }
 }
 

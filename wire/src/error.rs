@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::advice::{Advice, OptionNames};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What kind of thing went wrong. `docs/limits-and-errors.md` describes each.
@@ -42,18 +44,25 @@ pub enum Code {
     Internal,
 }
 
-/// A failure. The message says what failed, why, and what to do next; code never matches on it.
+/// A failure of ours. A server's own JSON-RPC error is a `Message`, never one of these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Error {
     pub code: Code,
+    /// What failed and why. It names no option, and code never matches on it.
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
+    /// The option whose value is at fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub option: Option<String>,
+    /// What to do next.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<Advice>,
 }
 
 impl Code {
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), status: None }
+        Error { code: self, message: message.into(), status: None, option: None, advice: Vec::new() }
     }
 
     pub fn json_rpc(self) -> i64 {
@@ -74,6 +83,27 @@ impl Code {
 }
 
 impl Error {
+    /// `reason` continues "Invalid so-and-so:". It may be empty, where the advice says it all.
+    pub fn invalid_option(option: &str, reason: impl fmt::Display) -> Self {
+        let reason = reason.to_string();
+        let message = if reason.is_empty() { reason } else { reason + "." };
+        Self { option: Some(option.to_owned()), ..Code::InvalidOption.error(message) }
+    }
+
+    /// Adds a sentence in the form of [`Advice`].
+    pub fn advise(mut self, template: &'static str) -> Self {
+        self.advice.push(Advice::new(template));
+        self
+    }
+
+    /// The message and the advice, as a user of one host reads them.
+    pub fn worded(&self, names: &OptionNames) -> String {
+        let subject = self.option.iter().map(|option| format!("Invalid {}:", names.of(option)));
+        let advice = self.advice.iter().filter_map(|advice| advice.worded(names));
+        let sentences = subject.chain([self.message.clone()]).chain(advice).filter(|text| !text.is_empty());
+        sentences.collect::<Vec<_>>().join(" ")
+    }
+
     pub fn with_status(self, status: u16) -> Self {
         Self { status: Some(status), ..self }
     }
@@ -84,6 +114,7 @@ impl Error {
     }
 }
 
+/// The cause alone, for quoting within another failure or a log line.
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)

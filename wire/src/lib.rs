@@ -1,5 +1,6 @@
 //! What reads every byte of a message. It is a crate apart so that it alone is compiled for speed.
 
+pub mod advice;
 pub mod error;
 pub mod limits;
 

@@ -37,7 +37,7 @@ impl OAuth {
         let (terms, tokens) = (&record.terms, &record.tokens);
         let shown = |text: &str| self.setup.host.secrets.excerpt(text);
         Ok(json!({
-            "signedIn": tokens.refresh.is_some() || !tokens.lifetime.is_over(self.setup.host.now()),
+            "signedIn": tokens.refresh.is_some() || !tokens.lifetime.is_over(self.setup.host.unix_ms()),
             "key": self.setup.key,
             "issuer": shown(&terms.authority.issuer),
             "clientId": shown(&self.setup.client(terms).client_id),
@@ -48,14 +48,14 @@ impl OAuth {
     }
 
     /// The result with which the server last answered an opening request.
-    pub async fn recall_greeting(&self, method: &str) -> Option<String> {
+    pub async fn recall_result(&self, method: &str) -> Option<String> {
         self.setup.recall(method).await.ok()?
     }
 
     /// Does nothing for a server that needed no sign-in.
-    pub async fn remember_greeting(&self, method: &str, result: String) {
+    pub async fn remember_result(&self, method: &str, result: String) {
         let is_signed_in = self.setup.options.grant.needs_person() && self.has_token();
-        if is_signed_in && self.recall_greeting(method).await.as_ref() != Some(&result) {
+        if is_signed_in && self.recall_result(method).await.as_ref() != Some(&result) {
             self.setup.remember(method, result).await;
         }
     }

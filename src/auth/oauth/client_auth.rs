@@ -46,7 +46,8 @@ impl ClientKey {
         let usual = vec![Algorithm::RS256, Algorithm::ES256, Algorithm::ES384, Algorithm::EdDSA];
         let works = |algorithm: &Algorithm| signatures::sign(&Header::new(*algorithm), &Map::new(), &key).is_ok();
         let algorithm = algorithm.map_or(usual, |chosen| vec![chosen]).into_iter().find(works);
-        let unfit = || invalid("oauth.privateKey", "it is not a private key that fits `oauth.signingAlgorithm`");
+        let unfit =
+            || invalid("oauth.privateKey", "").advise("it is not a private key that fits {oauth.signingAlgorithm}.");
         Ok(Self { algorithm: algorithm.ok_or_else(unfit)?, key })
     }
 
@@ -96,7 +97,7 @@ impl Setup {
         };
         let is_other = style == Style::Other && self.has_other_style(terms);
         let audience = if is_other { authority.token_endpoint.as_str() } else { &authority.issuer };
-        let assertion = key.assertion(&client.client_id, audience, self.host.now())?;
+        let assertion = key.assertion(&client.client_id, audience, self.host.unix_ms())?;
         self.host.secrets.add(&assertion);
         form.push(("client_id", client.client_id.clone()));
         form.push(("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer".into()));

@@ -110,7 +110,7 @@ impl Keeper {
     pub async fn refresh(&self, used: Option<Rc<Record>>) -> Result<Renewal> {
         let lock = self.lock().await;
         let Some(latest) = self.reload().await? else { return Ok(Renewal::Dead) };
-        if latest.supersedes(used.as_deref()) && !latest.tokens.lifetime.is_over(self.setup.host.now()) {
+        if latest.supersedes(used.as_deref()) && !latest.tokens.lifetime.is_over(self.setup.host.unix_ms()) {
             return Ok(Renewal::Adopted);
         }
         if !self.setup.options.grant.needs_person() {

@@ -48,7 +48,7 @@ fn failed(message: impl Into<String>) -> Error {
 pub struct OAuth {
     setup: Rc<Setup>,
     keeper: Rc<Keeper>,
-    pub sign_in: Rc<SignIn>,
+    sign_in: Rc<SignIn>,
     is_loaded: Cell<bool>,
     loading: Flight<()>,
     refreshing: Flight<Renewal>,
@@ -71,6 +71,24 @@ impl OAuth {
             next_renewal_ms: Cell::new(0),
             withheld_ms: Cell::new(None),
         }))
+    }
+
+    pub fn is_signing_in(&self) -> bool {
+        self.sign_in.is_under_way()
+    }
+
+    /// The outcome of the sign-in that is under way, if there is one.
+    pub async fn sign_in_ended(&self) -> Result<()> {
+        self.sign_in.ended().await
+    }
+
+    /// What a request is told while a person signs in.
+    pub fn pending_error(&self) -> Error {
+        self.sign_in.pending_error()
+    }
+
+    pub fn client_left(&self) {
+        self.sign_in.client_left();
     }
 
     pub(super) fn has_token(&self) -> bool {
@@ -99,7 +117,7 @@ impl OAuth {
             _ if progress.is_withheld => {}
             Some(key) => {
                 headers.push("authorization", &format!("DPoP {token}"));
-                headers.push("dpop", &self.setup.prover.proof(key, verb, url, Some(token), host.now())?);
+                headers.push("dpop", &self.setup.prover.proof(key, verb, url, Some(token), host.unix_ms())?);
             }
             None => headers.push("authorization", &format!("Bearer {token}")),
         }
@@ -123,7 +141,8 @@ impl OAuth {
     /// A verifier that throws answers such a token with 500, and a gateway with 403. Without it they ask for a sign-in.
     pub(super) fn withhold_if_spent(&self, record: &Record, progress: &Progress) -> bool {
         let lifetime = record.tokens.lifetime;
-        let is_spent = !progress.is_withheld && !self.is_renewable(record) && lifetime.is_over(self.setup.host.now());
+        let is_spent =
+            !progress.is_withheld && !self.is_renewable(record) && lifetime.is_over(self.setup.host.unix_ms());
         if is_spent {
             self.withheld_ms.set(Some(lifetime.obtained_ms));
         }
@@ -135,7 +154,7 @@ impl OAuth {
     }
 
     fn is_due(&self, record: &Record) -> bool {
-        let (now, lifetime) = (self.setup.host.now(), record.tokens.lifetime);
+        let (now, lifetime) = (self.setup.host.unix_ms(), record.tokens.lifetime);
         self.is_renewable(record)
             && (lifetime.is_over(now) || lifetime.is_due(now) && now >= self.next_renewal_ms.get())
     }
@@ -143,10 +162,10 @@ impl OAuth {
     /// After a failure the old token is sent all the same: only the server knows whether it has ended.
     async fn renew_early(&self, record: Rc<Record>) -> Result<()> {
         let host = &self.setup.host;
-        let patience = if record.tokens.lifetime.is_over(host.now()) { limits::SIGN_IN } else { RENEWAL_PATIENCE };
+        let patience = if record.tokens.lifetime.is_over(host.unix_ms()) { limits::SIGN_IN } else { RENEWAL_PATIENCE };
         let outcome = host.within(patience, self.refresh(Some(record))).await;
         if !matches!(outcome, Some(Ok(_))) {
-            self.next_renewal_ms.set(host.now() + RENEWAL_PAUSE_MS);
+            self.next_renewal_ms.set(host.unix_ms() + RENEWAL_PAUSE_MS);
         }
         outcome.transpose().map(drop).inspect_err(|error| host.log(Level::Info, &error.message))
     }

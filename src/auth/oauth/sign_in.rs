@@ -10,7 +10,7 @@ use super::{Setup, failed, keeper::Keeper, terms::Need};
 use crate::{
     config::Grant,
     error::{Code, Error, Result},
-    host::{Flight, Guard, Level, Notifier, race},
+    host::{Flight, Guard, Instant, Level, Notifier, race},
     limits,
 };
 
@@ -29,10 +29,12 @@ pub struct SignIn {
     setup: Rc<Setup>,
     keeper: Rc<Keeper>,
     flight: Flight<()>,
-    started_ms: Cell<u64>,
+    started: Cell<Instant>,
+    /// For comparing with what other copies have stored.
+    started_unix_ms: Cell<u64>,
     /// Until when, and why, no person is asked again.
-    hold: RefCell<Option<(u64, Error)>>,
-    client_left_ms: Cell<Option<u64>>,
+    hold: RefCell<Option<(Instant, Error)>>,
+    client_left: Cell<Option<Instant>>,
     parting: Notifier,
 }
 
@@ -42,16 +44,17 @@ impl SignIn {
             setup: setup.clone(),
             keeper: keeper.clone(),
             flight: Flight::default(),
-            started_ms: 0.into(),
+            started: Cell::default(),
+            started_unix_ms: 0.into(),
             hold: None.into(),
-            client_left_ms: None.into(),
+            client_left: None.into(),
             parting: Notifier::default(),
         })
     }
 
     /// Stops waiting for a person soon, so that a bridge without a client frees the callback port.
     pub fn client_left(&self) {
-        self.client_left_ms.set(Some(self.setup.host.now()));
+        self.client_left.set(Some(self.setup.host.now()));
         self.parting.notify();
     }
 
@@ -64,7 +67,7 @@ impl SignIn {
     }
 
     pub fn hold_off(&self, duration: Duration, reason: &Error) {
-        self.hold.replace(Some((self.setup.host.now() + duration.as_millis() as u64, reason.clone())));
+        self.hold.replace(Some((self.setup.host.now() + duration, reason.clone())));
     }
 
     pub fn pending_error(&self) -> Error {
@@ -82,16 +85,17 @@ impl SignIn {
         }
         let this = self.clone();
         let outcome = self.flight.join(&host.tasks, || {
-            self.started_ms.set(host.now());
+            self.started.set(host.now());
+            self.started_unix_ms.set(host.unix_ms());
             async move { this.conclude(this.share(&need).await) }
         });
         if !self.setup.options.grant.needs_person() {
             return outcome.await;
         }
-        let patience = limits::SIGN_IN_PATIENCE.saturating_sub(host.since(self.started_ms.get()));
+        let patience = limits::SIGN_IN_PATIENCE.saturating_sub(host.since(self.started.get()));
         let parted = async {
-            let left_ms = self.parting.until_some(|| self.client_left_ms.get()).await;
-            host.sleep(PARTING_PATIENCE.saturating_sub(host.since(left_ms.max(self.started_ms.get())))).await;
+            let left = self.parting.until_some(|| self.client_left.get()).await;
+            host.sleep(PARTING_PATIENCE.saturating_sub(host.since(left.max(self.started.get())))).await;
             let advice = "Run \"mcp-gangway login\" with the same arguments first";
             failed(format!("The client closed its side before the sign-in was finished. {advice}."))
         };
@@ -116,7 +120,7 @@ impl SignIn {
         outcome.map_err(|cause| {
             let code = if cause.code.is_about_credentials() { cause.code } else { Code::SignInFailed };
             let error = Error { code, ..cause.during("Sign-in failed") };
-            self.setup.host.log(Level::Warn, &error.message);
+            self.setup.host.log(Level::Warn, self.setup.host.explain(&error).message);
             if self.setup.options.grant.needs_person() {
                 self.hold_off(AFTER_FAILURE, &error);
             }
@@ -133,7 +137,7 @@ impl SignIn {
         let mut turn = None;
         let outcome = self.in_time(race(self.in_turn(need, &mut turn), self.elsewhere(need))).await;
         if let (Err(error), Some(_turn)) = (&outcome, turn) {
-            self.setup.remember(LAST_FAILURE, format!("{} {error}", self.setup.host.now())).await;
+            self.setup.remember(LAST_FAILURE, format!("{} {error}", self.setup.host.unix_ms())).await;
         }
         outcome
     }
@@ -155,7 +159,7 @@ impl SignIn {
     async fn failure_elsewhere(&self) -> Option<Error> {
         let note = self.setup.recall(LAST_FAILURE).await.ok()??;
         let (when, reason) = note.split_once(' ')?;
-        (self.started_ms.get()..=self.setup.host.now()).contains(&when.parse().ok()?).then(|| failed(reason))
+        (self.started_unix_ms.get()..=self.setup.host.unix_ms()).contains(&when.parse().ok()?).then(|| failed(reason))
     }
 
     /// Resolves when another copy or `login` has stored what is needed.

@@ -85,7 +85,7 @@ impl Setup {
     async fn post_once(&self, terms: &Terms, endpoint: &Url, mut form: Form, style: Style) -> Result<Document> {
         let mut headers = self.authenticate(terms, style, &mut form)?;
         if let Some(key) = terms.dpop_key.as_ref().filter(|_| *endpoint == terms.authority.token_endpoint) {
-            headers.push("dpop", &self.prover.proof(key, Verb::Post, endpoint, None, self.host.now())?);
+            headers.push("dpop", &self.prover.proof(key, Verb::Post, endpoint, None, self.host.unix_ms())?);
         }
         let reply = self.documents.post_form(endpoint, headers, &form).await?;
         self.prover.note_nonce(Audience::Authority(endpoint.origin()), &reply.headers);
@@ -109,7 +109,7 @@ impl Setup {
             Some(id) => (id, None, false),
             None => (access, reply.seconds("expires_in"), is_dpop),
         };
-        let now = self.host.now();
+        let now = self.host.unix_ms();
         let lifetime = if seconds.is_some() { Lifetime::new(now, seconds) } else { Lifetime::of_new_jwt(now, &bearer) };
         let tokens = Tokens { bearer, is_dpop, refresh, lifetime };
         let record = Record { server: address::shown(&self.config.url), terms: terms.clone(), tokens };

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Session;
 use crate::{
     error::Code,
-    host::{Backoff, Level, race},
+    host::{Backoff, Instant, Level, race},
     limits,
 };
 
@@ -18,13 +18,13 @@ pub(super) enum Listening {
     #[default]
     Off,
     /// The session's first GET has had no response since this time.
-    Due(u64),
+    Due(Instant),
     Tried,
 }
 
 impl Session {
     /// Servers ask their questions on the listening stream, and drop them while it is not open.
-    pub(super) async fn let_stream_open(&self, due_ms: u64) {
+    pub(super) async fn let_stream_open(&self, due_ms: Instant) {
         let host = &self.endpoint.host;
         let patience = limits::STREAM_HEAD_START.saturating_sub(host.since(due_ms));
         let is_settled = || self.listening.get() != Listening::Due(due_ms);

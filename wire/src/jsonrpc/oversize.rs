@@ -59,8 +59,9 @@ impl Bounded {
     }
 
     pub fn error(limit: usize) -> Error {
-        let advice = "Raise --max-message-size if messages this large are expected";
-        Code::MessageTooLarge.error(format!("The message is larger than {limit} bytes. {advice}."))
+        Code::MessageTooLarge
+            .error(format!("The message is larger than {limit} bytes."))
+            .advise("Raise {maxMessageSize} if messages this large are expected.")
     }
 
     pub fn is_empty(&self) -> bool {

@@ -13,7 +13,7 @@ use super::{
     object::{is_key, resembles},
     quote, unquote,
 };
-use crate::error::Error;
+use crate::{advice::OptionNames, error::Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -84,7 +84,8 @@ impl Message {
             Some(status) => json!({ "code": error.code, "status": status }),
             None => json!({ "code": error.code }),
         };
-        Self::error(id, &json!({ "code": error.code.json_rpc(), "message": error.message, "data": data }).to_string())
+        let message = error.worded(&OptionNames::default());
+        Self::error(id, &json!({ "code": error.code.json_rpc(), "message": message, "data": data }).to_string())
     }
 
     /// A result for this request.
