@@ -51,16 +51,23 @@ export async function bundle({ keepsNames }) {
     },
     // CommonJS starts sooner, because Node's loader for ES modules is not needed.
     {
-      entryPoints: ['pkg-template/cli/main.ts'],
-      outfile: at('pkg', 'cli.cjs'),
+      entryPoints: { command: 'pkg-template/cli/main.ts', keeper: 'pkg-template/system/keeper.ts' },
+      outdir: at('pkg'),
+      outExtension: { '.js': '.cjs' },
       platform: 'node',
       plugins: [sharedUndici],
       format: 'cjs',
       supported: { 'dynamic-import': false },
       define: { 'import.meta.url': '__url' },
-      banner: {
-        js: "#!/usr/bin/env node\n'use strict';const __url = require('node:url').pathToFileURL(__filename).href;",
-      },
+      banner: { js: "'use strict';const __url = require('node:url').pathToFileURL(__filename).href;" },
+    },
+    {
+      entryPoints: ['pkg-template/cli/launcher.ts'],
+      outfile: at('pkg', 'cli.cjs'),
+      platform: 'node',
+      target: 'node12',
+      external: ['./command.cjs'],
+      banner: { js: '#!/usr/bin/env node' },
     },
   ];
   const results = await Promise.all(bundles.map((own) => build({ ...common, ...own })));

@@ -2,16 +2,31 @@
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
 export const at = (...parts) => join(root, ...parts);
 
+/** On Windows, the `.cmd` file that `program` means, such as npm's shim for a tool. Only a shell can run one. */
+function batchFileFor(program, env = process.env) {
+  if (process.platform !== 'win32') return undefined;
+  const folders = (env.PATH ?? env.Path ?? '').split(delimiter).filter(Boolean);
+  const stems = isAbsolute(program) ? [program] : folders.map((folder) => join(folder, program));
+  const found = stems.flatMap((stem) => [`${stem}.exe`, `${stem}.cmd`]).find((path) => existsSync(path));
+  return found?.endsWith('.cmd') ? found : undefined;
+}
+
 /** Runs a program with its output on stderr, and ends this script if it fails. */
 export function run(program, args, options = {}) {
-  const shell = process.platform === 'win32' && program === 'npm';
-  const { status, error, stdout } = spawnSync(program, args, { cwd: root, stdio: ['ignore', 2, 2], shell, ...options });
+  const all = { cwd: root, stdio: ['ignore', 2, 2], ...options };
+  const batchFile = batchFileFor(program, options.env);
+  const { status, error, stdout } = batchFile
+    ? spawnSync([batchFile, ...args].map((word) => `"${word.replaceAll('"', '""')}"`).join(' '), {
+        ...all,
+        shell: true,
+      })
+    : spawnSync(program, args, all);
   if (status === 0) return stdout?.toString();
   const hint = error?.code === 'ENOENT' ? ` ${program} is not installed.` : '';
   console.error(`Failed: ${program} ${args.join(' ')}.${hint}`);

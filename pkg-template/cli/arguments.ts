@@ -2,6 +2,7 @@ import { parseArgs } from 'node:util';
 import { closest, distance } from 'fastest-levenshtein';
 import { GangwayError } from '../core/errors.ts';
 import { type FlagName, FLAGS } from './flags.ts';
+import { expand } from './variables.ts';
 
 const SIZE_UNITS: Record<string, number> = {
   '': 1,
@@ -25,16 +26,38 @@ export function suggest(word: string, known: string[], prefix = ''): string {
 
 const isFlag = (name: string): name is FlagName => Object.hasOwn(FLAGS, name);
 
-const unknownFlag = (name: string, typed: string) =>
-  usageError(`Unknown flag ${typed}.${suggest(name.toLowerCase(), Object.keys(FLAGS), '--')}`);
+function unknownFlag(name: string, typed: string): GangwayError {
+  const advice = ['y', 'yes'].includes(name)
+    ? " It is npx's: remove it, and the package's name after it."
+    : suggest(name.toLowerCase(), Object.keys(FLAGS), '--');
+  return usageError(`Unknown flag ${typed}.${advice}`);
+}
+
+/** A shell expands the first, and the others are expanded once they have been taken apart. */
+const EXPANDED_ELSEWHERE: FlagName[] = [
+  'header-command',
+  'header',
+  'static-oauth-client-info',
+  'static-oauth-client-metadata',
+];
+/** These name a variable. Its value in place of its name is a secret that an error might repeat. */
+const namesVariable = (name: FlagName) => name.endsWith('-env');
+/** For these an empty value says something, or must not pass unnoticed. */
+const KEPT_WHEN_EMPTY: FlagName[] = ['resource', 'scope', 'tools', 'path', 'header-command'];
+
+/** The subcommands that take a server's command. */
+const STARTS_SERVER = ['run', 'check'];
+const ADDRESS = /^(https?:|\w+:\/\/|\$\{|localhost\b|[\w.-]+:\d|\w[\w.-]*\.(?!(exe|cmd|bat|sh|[cm]?js|py)$)\w+(\/|$))/i;
 
 /** A command line, with flags in any order and either form. Errors never repeat a value that may be secret. */
 export class Arguments {
   readonly words: string[] = [];
-  /** What follows `--`, if that is there. */
+  /** A server's command, if one is there. */
   readonly command: string[] | undefined;
   /** The flags in the order given. A switch has an empty value. */
   readonly flags: [FlagName, string][] = [];
+  readonly #consulted = new Set<FlagName>();
+  readonly #empty: FlagName[] = [];
 
   constructor(args: string[]) {
     const types = Object.entries(FLAGS).map(([name, { value }]) => [name, { type: value ? 'string' : 'boolean' }]);
@@ -43,28 +66,51 @@ export class Arguments {
       help: { type: 'boolean', short: 'h' },
       version: { type: 'boolean', short: 'v' },
     };
+    let afterSwitch = -1;
     for (const token of parseArgs({ args, options, strict: false, tokens: true }).tokens) {
       if (token.kind === 'option-terminator') {
         this.command = args.slice(token.index + 1);
         break;
       }
-      // With one dash, `-debug` would be read as five short flags.
-      const word = /^-(\w[\w-]+)/.exec(args[token.index] ?? '')?.[1];
-      if (token.kind === 'positional') this.words.push(token.value);
-      else if (word) throw unknownFlag(word, `-${word}`);
-      else this.#add(token.name, token.rawName, token.value, token.inlineValue);
+      if (token.kind === 'option') {
+        // With one dash, `-debug` would be read as five short flags.
+        const word = /^-(\w[\w-]+)/.exec(args[token.index] ?? '')?.[1];
+        if (word) throw unknownFlag(word, `-${word}`);
+        this.#add(token.name, token.rawName, token.value, token.inlineValue);
+        if (token.value === undefined) afterSwitch = token.index + 1;
+      } else if (this.#isCommand(args.slice(token.index))) {
+        this.command = args.slice(token.index);
+        break;
+      } else {
+        // Templates leave empty arguments and "--debug true" behind, and mcp-remote passes over both.
+        const isFiller = token.value.trim() === '' || (token.value === 'true' && token.index === afterSwitch);
+        if (!isFiller) this.words.push(token.value);
+      }
     }
   }
 
-  #add(name: string, typed: string, value: string | undefined, isInline: boolean | undefined): void {
+  /** PowerShell swallows the first `--`, so a server's command is also known without it. */
+  #isCommand([program = '', ...rest]: string[]): boolean {
+    if (this.words.length !== 1 || !STARTS_SERVER.includes(this.words[0] ?? '') || !program) return false;
+    // A `--` that is the command's own has flags after it, as in `npm start -- --quiet`.
+    const isOurDashesAhead = rest.includes('--') && !rest[rest.indexOf('--') + 1]?.startsWith('-');
+    return !ADDRESS.test(program) && !isOurDashesAhead;
+  }
+
+  #add(name: string, typed: string, given: string | undefined, isInline: boolean | undefined): void {
     if (/\s/.test(typed)) throw usageError(`"${typed.split(/\s/)[0]}" and its value must be two separate arguments.`);
     if (!isFlag(name)) throw unknownFlag(name, typed);
     const { value: expected, repeats } = FLAGS[name];
-    if (expected && (value === undefined || (!isInline && value.startsWith('--'))))
-      throw usageError(`${typed} needs ${expected}.`);
-    if (!expected && value !== undefined) throw usageError(`${typed} takes no value.`);
-    if (expected && !repeats && this.has(name)) throw usageError(`${typed} is given twice.`);
-    this.flags.push([name, value ?? '']);
+    if (!expected) {
+      if (given !== undefined) throw usageError(`${typed} takes no value.`);
+      return void this.flags.push([name, '']);
+    }
+    if (given === undefined || (!isInline && given.startsWith('--'))) throw usageError(`${typed} needs ${expected}.`);
+    const value = EXPANDED_ELSEWHERE.includes(name) || namesVariable(name) ? given : expand(typed, given);
+    if (value.trim() === '' && !KEPT_WHEN_EMPTY.includes(name)) return void this.#empty.push(name);
+    if (!repeats && this.flags.some(([earlier, its]) => earlier === name && its !== value))
+      throw usageError(`${typed} is given twice.`);
+    this.flags.push([name, value]);
   }
 
   has(name: FlagName): boolean {
@@ -72,30 +118,53 @@ export class Arguments {
   }
 
   all(name: FlagName): string[] {
-    return this.flags.filter(([given]) => given === name).map(([, value]) => value);
+    return this.inOrder([name]).map(([, value]) => value);
+  }
+
+  inOrder(names: FlagName[]): [FlagName, string][] {
+    for (const name of names) this.#consulted.add(name);
+    return this.flags.filter(([given]) => names.includes(given));
   }
 
   refuse(names: FlagName[], reason: string): void {
-    const given = names.find((name) => this.has(name));
-    if (given) throw usageError(`--${given} ${reason}.`);
+    const given = this.flags.find(([name]) => names.includes(name));
+    if (given) throw usageError(`--${given[0]} ${reason}.`);
+  }
+
+  /** A sentence for each flag that was empty, or that nothing has asked for so far. */
+  ignored(): string[] {
+    const unused = new Set(this.flags.map(([name]) => name).filter((name) => !this.#consulted.has(name)));
+    return [
+      ...this.#empty.map((name) => `--${name} is empty, and is left out.`),
+      ...[...unused].map((name) => `--${name} has no effect with these arguments.`),
+    ];
   }
 
   text(name: FlagName): string | undefined {
     return this.all(name)[0];
   }
 
-  choice<const Choice extends string>(name: FlagName, choices: Choice[]): Choice | undefined {
+  /** `synonyms` are keyed by their letters alone, in lower case. */
+  choice<const Choice extends string>(
+    name: FlagName,
+    choices: Choice[],
+    synonyms: Record<string, NoInfer<Choice>> = {},
+  ): Choice | undefined {
     const text = this.text(name);
-    if (text === undefined || choices.includes(text as Choice)) return text as Choice | undefined;
-    throw usageError(`--${name} must be one of ${choices.join(', ')}.`);
+    if (text === undefined) return undefined;
+    const lettersOf = (word: string) => word.toLowerCase().replace(/[\s_+-]/g, '');
+    const known = new Map([...choices.map((each) => [lettersOf(each), each] as const), ...Object.entries(synonyms)]);
+    const chosen = known.get(lettersOf(text));
+    if (!chosen) throw usageError(`--${name} must be one of ${choices.join(', ')}.`);
+    return chosen;
   }
 
   /** A value in seconds, as milliseconds. */
   duration(name: FlagName): number | undefined {
     const text = this.text(name)?.trim();
     if (text === undefined) return undefined;
-    if (!/^\d*\.?\d+$/.test(text)) throw usageError(`--${name} needs a number of seconds, not "${text}".`);
-    return Math.min(Math.ceil(Number(text) * 1000), 2 ** 31 - 1);
+    if (!/^\d*\.?\d+(e\d+)?s?$/.test(text)) throw usageError(`--${name} needs a number of seconds, not "${text}".`);
+    return Math.min(Math.ceil(Number.parseFloat(text) * 1000), 2 ** 31 - 1);
   }
 
   size(name: FlagName): number | undefined {

@@ -5,7 +5,7 @@ import type { BridgeOptions } from '../core/types.ts';
 import { load } from '../system/builtin.ts';
 import { type Arguments, usageError } from './arguments.ts';
 import { decodeText } from './inputs.ts';
-import { logging } from './log.ts';
+import { warn } from './log.ts';
 
 /** How long its output is waited for once it has ended, since an agent that it started may hold the pipe. */
 const LAST_OUTPUT_MS = 500;
@@ -22,18 +22,18 @@ function explain(error: ExecException, stderr: string, timeoutMs: number): strin
 }
 
 /** Helpers print progress among their headers, which mcp-remote passes over too. */
-function withoutChatter(text: string, log: BridgeOptions['log']): string {
+function withoutChatter(text: string): string {
   const lines = text.split('\n').filter((line) => !/^\s*(#|$)/.test(line));
   const headers = lines.filter((line) => /^\s*[^\s:{"]+\s*:/.test(line));
   if (headers.length === 0 || headers.length === lines.length || text.trimStart().startsWith('{')) return text;
-  log?.('warn', `Ignoring ${lines.length - headers.length} line(s) from --header-command that are not "Name: value".`);
+  warn(`Ignoring ${lines.length - headers.length} line(s) from --header-command that are not "Name: value".`);
   return headers.join('\n');
 }
 
 export function headerCommand(args: Arguments, url: string): BridgeOptions['getHeaders'] {
   const command = args.text('header-command');
-  const timeout = args.duration('header-command-timeout') ?? 30_000;
   if (command === undefined) return undefined;
+  const timeout = args.duration('header-command-timeout') ?? 30_000;
   if (!command.trim()) throw usageError('--header-command is empty.');
   return (signal) =>
     new Promise((resolve, reject) => {
@@ -42,7 +42,7 @@ export function headerCommand(args: Arguments, url: string): BridgeOptions['getH
       const child = load('node:child_process').exec(command, options, (error, stdout, stderr) => {
         if (error) return reject(failure(explain(error, stderr.toString(), timeout)));
         try {
-          resolve(withoutChatter(decodeText(stdout), logging(args).log));
+          resolve(withoutChatter(decodeText(stdout)));
         } catch {
           reject(failure('printed text that is not UTF-8.'));
         }

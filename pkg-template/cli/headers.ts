@@ -3,8 +3,9 @@ import { inCore, messageOf } from '../core/errors.ts';
 import { parseHeaders } from '../generated/gangway.js';
 import { type Arguments, usageError } from './arguments.ts';
 import type { FlagName } from './flags.ts';
-import { expand, readText, secretFromEnvironment } from './inputs.ts';
-import { logging } from './log.ts';
+import { readText, variableNamedBy } from './inputs.ts';
+import { warn } from './log.ts';
+import { expand } from './variables.ts';
 
 function parse(flag: FlagName, source: string, text: string): [string, string][] {
   let fields: [string, string][] = [];
@@ -15,32 +16,49 @@ function parse(flag: FlagName, source: string, text: string): [string, string][]
   }
   if (flag === 'header' && fields.length === 0) throw usageError(`${source} is not of the form "Name: value".`);
   return fields.map(([name, given]) => {
-    const value = expand(flag, given).trim();
+    const value = expand(`--${flag}`, given).trim();
     // HTTP could carry it, and the server would refuse a value that looks right.
     if (value.includes('\u00a0')) throw usageError(`${source}: ${name} holds a no-break space. Type a plain one.`);
     return [name, value];
   });
 }
 
-function headersInFile(args: Arguments, path: string): [string, string][] {
+function headersInFile(path: string): [string, string][] {
   const headers = parse('header-file', path, readText('header-file', path));
-  if (headers.length === 0) logging(args).log?.('warn', `--header-file ${path} holds no header.`);
+  if (headers.length === 0) warn(`--header-file ${path} holds no header.`);
   return headers;
 }
 
+/** One configuration often serves people with a token and people who sign in, whose variable is empty. */
+const lacksCredential = (value: string) => /^(bearer|basic|token)?$/i.test(value);
+
+export const hasAuthorization = (headers: object = {}): boolean =>
+  Object.keys(headers).some((name) => name.toLowerCase() === 'authorization');
+
 /** Of two headers with one name, the later wins. */
 export function fixedHeaders(args: Arguments): Record<string, string> {
-  const token = secretFromEnvironment(args, 'bearer-env');
   let count = 0;
-  const all = args.flags.flatMap(([flag, text]) => {
-    if (flag === 'header-file') return headersInFile(args, text);
-    if (flag !== 'header') return [];
+  const all = args.inOrder(['header', 'header-file']).flatMap(([flag, text]) => {
+    if (flag === 'header-file') return headersInFile(text);
     const source = `--header number ${++count}`;
     if (/[\r\n]/.test(text.trim())) throw usageError(`${source} holds a line break.`);
     return parse(flag, source, text);
   });
-  const byName = new Map(all.map((header) => [header[0].toLowerCase(), header]));
-  if (token && byName.has('authorization')) throw usageError('--bearer-env excludes an Authorization header.');
-  if (token) byName.set('authorization', ['Authorization', `Bearer ${token.replace(/^Bearer +/i, '')}`]);
+  const token = variableNamedBy(args, 'bearer-env');
+  if (token && all.some(([name, value]) => name.toLowerCase() === 'authorization' && !lacksCredential(value)))
+    throw usageError('--bearer-env excludes an Authorization header.');
+  if (token !== undefined) all.push(['Authorization', `Bearer ${token.replace(/^Bearer( +|$)/i, '')}`.trim()]);
+
+  const byName = new Map<string, [string, string]>();
+  for (const [name, value] of all) {
+    const key = name.toLowerCase();
+    if (key === 'authorization' && lacksCredential(value)) {
+      warn('The Authorization header holds no token, and is left out.');
+      continue;
+    }
+    byName.set(key, [name, value]);
+  }
+  // The core leaves these out. It is told of them, because they count towards the callback port and the account.
+  for (const [name, value] of byName.values()) if (!value) warn(`The header ${name} is empty, and is left out.`);
   return Object.fromEntries(byName.values());
 }

@@ -8,6 +8,7 @@ import { hasProxy, proxyVariable } from '../system/proxy.ts';
 import { socketClient } from '../system/socket-client.ts';
 import { type Arguments, parsePort, usageError } from './arguments.ts';
 import { SIGN_IN_FLAGS } from './flags.ts';
+import { hasAuthorization } from './headers.ts';
 import { claimsOf, lifetimeOf, startIssuer } from './issuer.ts';
 import { networkOptions } from './network.ts';
 import { findListener, startServer } from './server.ts';
@@ -94,10 +95,10 @@ export async function localTarget(args: Arguments, words: string[]): Promise<Tar
     if (ttlSeconds * 1000 < 2 * readyTimeoutMs) await ready;
     return issuer.mint(claims);
   };
-  const hasOwnCredential =
-    options.getHeaders || Object.keys(options.headers ?? {}).some((name) => /^authorization$/i.test(name));
+  const hasOwnCredential = options.getHeaders || hasAuthorization(options.headers);
   let onRefusal = () => {};
   const refused = new Promise<void>((resolve) => (onRefusal = resolve));
+  const triesForgeries = !args.has('no-auth-checks');
   const pinned = { host: new URL(origin).host, address: ready };
   const http = () => watching(socketClient({ ...network, proxyLoopback: false, pinned }), onRefusal);
   return {
@@ -108,7 +109,7 @@ export async function localTarget(args: Arguments, words: string[]): Promise<Tar
       refused,
       advice: hasOwnCredential ? undefined : ADVICE,
       // After the boot, which must not use up the time that `check` allows for an answer.
-      forgeries: () => ready.then(() => (args.has('no-auth-checks') ? '[]' : issuer.forge(claims))),
+      forgeries: () => ready.then(() => (triesForgeries ? issuer.forge(claims) : '[]')),
       stop: () => stop().finally(issuer.close),
     },
   };

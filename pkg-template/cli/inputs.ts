@@ -3,6 +3,7 @@ import { messageOf } from '../core/errors.ts';
 import { load } from '../system/builtin.ts';
 import { type Arguments, usageError } from './arguments.ts';
 import type { FlagName } from './flags.ts';
+import { expand } from './variables.ts';
 
 /** The decoder drops a BOM, and refuses UTF-16 and other encodings rather than misread them. */
 export const decodeText = (bytes: Uint8Array): string =>
@@ -22,29 +23,37 @@ export function fileText(args: Arguments, flag: FlagName): string | undefined {
   return path === undefined ? undefined : readText(flag, path);
 }
 
-export function expand(flag: FlagName, text: string): string {
-  return text.replace(/\$\{([^}]+)\}/g, (_, name: string) => {
-    const value = process.env[name];
-    if (value === undefined) throw usageError(`--${flag} uses \${${name}}, but that environment variable is not set.`);
-    return value;
-  });
-}
-
-export function secretFromEnvironment(args: Arguments, flag: FlagName): string | undefined {
+/** A variable that is set but empty gives empty text. */
+export function variableNamedBy(args: Arguments, flag: FlagName): string | undefined {
   const name = args.text(flag);
   if (name === undefined) return undefined;
   const value = process.env[name]?.trim();
-  if (value) return value;
+  if (value !== undefined) return value;
   // People paste the secret itself here by mistake, and it must not be echoed.
   const shown = /^[A-Z_][A-Z\d_]{0,63}$/.test(name) ? name : 'the one given';
-  throw usageError(`--${flag} takes the name of an environment variable, and ${shown} is not set or is empty.`);
+  throw usageError(`--${flag} takes the name of an environment variable, and ${shown} is not set.`);
+}
+
+export function secretFromEnvironment(args: Arguments, flag: FlagName): string | undefined {
+  const value = variableNamedBy(args, flag);
+  if (value === '') throw usageError(`--${flag} names ${args.text(flag)}, which is empty.`);
+  return value;
+}
+
+/** A variable inside a string may hold quotes. One outside stands for JSON. */
+function expandInJson(where: string, json: string): string {
+  return json.replace(/"(?:[^"\\]|\\.)*"|\$\{[^}]+\}/g, (part) => {
+    if (!part.startsWith('"')) return expand(where, part);
+    return part.replace(/\$\{[^}]+\}/g, (variable) => JSON.stringify(expand(where, variable)).slice(1, -1));
+  });
 }
 
 /** A JSON object, given in place or as `@file`. */
 export function jsonObject(args: Arguments, flag: FlagName): Record<string, unknown> | undefined {
   const given = args.text(flag);
   if (given === undefined) return undefined;
-  const text = given.startsWith('@') ? readText(flag, given.slice(1)) : given;
+  const where = `--${flag}`;
+  const text = expandInJson(where, given.startsWith('@') ? readText(flag, expand(where, given.slice(1))) : given);
   let value: unknown;
   try {
     value = JSON.parse(text.trim());

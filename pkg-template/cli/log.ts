@@ -25,8 +25,19 @@ function describe(event: BridgeEvent): string {
   }
 }
 
-export function logging(args: Arguments): Pick<BridgeOptions, 'log' | 'onEvent'> {
-  if (args.has('debug')) return { log: (_, text) => say(text), onEvent: (event) => say(describe(event)) };
-  const shown: LogLevel[] = args.has('silent') ? ['prompt'] : ['prompt', 'warn', 'info'];
-  return { log: (level, text) => void (shown.includes(level) && say(text)) };
+let shown: LogLevel[] = ['prompt', 'warn', 'info'];
+
+export function startLogging(args: Arguments): void {
+  if (args.has('silent')) shown = ['prompt'];
+  if (args.has('debug')) shown = ['prompt', 'warn', 'info', 'debug'];
+}
+
+function log(level: LogLevel, text: string): void {
+  if (shown.includes(level)) say(text);
+}
+
+export const warn = (text: string): void => log('warn', text);
+
+export function logging(): Pick<BridgeOptions, 'log' | 'onEvent'> {
+  return shown.includes('debug') ? { log, onEvent: (event) => log('debug', describe(event)) } : { log };
 }

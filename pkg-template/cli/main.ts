@@ -1,12 +1,14 @@
 import { version } from '../../package.json';
 import { GangwayError, messageOf } from '../core/errors.ts';
 import { generateKey } from '../core/issuer.ts';
+import type { Terminal } from '../system/browser.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { Arguments, suggest, usageError } from './arguments.ts';
 import { spareParserFromOptimizer } from './engine.ts';
 import { helpText } from './flags.ts';
-import { say } from './log.ts';
+import { say, startLogging, warn } from './log.ts';
 import { check, logout, showSignIn } from './reports.ts';
+import { answerFirstRequest } from './start-error.ts';
 import { onSignal, relay } from './stdio.ts';
 import { remoteTarget, type Target } from './target.ts';
 
@@ -14,10 +16,16 @@ const SUBCOMMANDS = ['run', 'check', 'login', 'logout', 'status', 'keygen'];
 /** How long the end of the log may hold up the exit. */
 const LOG_PATIENCE_MS = 500;
 
+/** Once there is a target, every flag that counts has been read. */
+function warnOfIgnored(args: Arguments, target: Target): Target {
+  args.ignored().forEach(warn);
+  return target;
+}
+
 async function withServer(args: Arguments, words: string[], use: (target: Target) => Promise<number>): Promise<number> {
   const target = await (await import('./headless.ts')).localTarget(args, words);
   try {
-    return await use(target);
+    return await use(warnOfIgnored(args, target));
   } finally {
     await target.server.stop();
   }
@@ -30,34 +38,41 @@ async function main(args: Arguments): Promise<number> {
     process.stdout.write(args.has('help') ? helpText() : `${version}\n`);
     return 0;
   }
+  startLogging(args);
   systemDefaults.load();
   spareParserFromOptimizer();
   const [first = '', ...rest] = args.words;
-  const checkOne = (target: Target) => untilSignal(check(target, args.has('json')));
+  const isJson = ['check', 'login', 'status'].includes(first) && args.has('json');
+  const remote = (words: string[], terminal?: Terminal) => warnOfIgnored(args, remoteTarget(args, words, terminal));
+  const checkOne = (target: Target) => untilSignal(check(target, isJson));
   switch (first) {
     case 'run':
       return withServer(args, rest, relay);
     case 'check':
-      return args.command ? withServer(args, rest, checkOne) : checkOne(remoteTarget(args, rest));
+      return args.command ? withServer(args, rest, checkOne) : checkOne(remote(rest));
     case 'login':
-      return showSignIn(remoteTarget(args, rest, { input: process.stdin, say }), first, args.has('json'));
+      return untilSignal(showSignIn(remote(rest, { input: process.stdin, say }), first, isJson));
     case 'status':
-      return showSignIn(remoteTarget(args, rest), first, args.has('json'));
+      return showSignIn(remote(rest), first, isJson);
     case 'logout':
-      return logout(remoteTarget(args, rest));
+      return logout(remote(rest));
     case 'keygen':
       process.stdout.write(await generateKey());
       return 0;
     default:
       if (/^[a-z-]+$/.test(first))
         throw usageError(`"${first}" is neither a URL nor a subcommand.${suggest(first, SUBCOMMANDS)}`);
-      return relay(remoteTarget(args, args.words));
+      return relay(remote(args.words));
   }
 }
 
-function report(error: unknown): number {
-  const isUsage = error instanceof GangwayError && error.code === 'invalid_option';
-  say(isUsage ? `${error.message} See mcp-gangway --help.` : messageOf(error));
+async function report(error: unknown): Promise<number> {
+  const code = error instanceof GangwayError ? error.code : 'internal';
+  const isUsage = code === 'invalid_option';
+  const message = isUsage ? `${messageOf(error)} See mcp-gangway --help.` : messageOf(error);
+  say(message);
+  const [first = ''] = process.argv.slice(2);
+  if (first === 'run' || !SUBCOMMANDS.includes(first)) await answerFirstRequest(code, message);
   return isUsage ? 2 : 1;
 }
 

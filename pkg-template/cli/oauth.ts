@@ -5,7 +5,7 @@ import { loopbackAgent, type Terminal } from '../system/browser.ts';
 import { type FileStore, fileStore } from '../system/file-store.ts';
 import { type Arguments, usageError } from './arguments.ts';
 import type { FlagName } from './flags.ts';
-import { expand, fileText, jsonObject, readText, secretFromEnvironment } from './inputs.ts';
+import { fileText, jsonObject, readText, secretFromEnvironment } from './inputs.ts';
 
 const GRANTS = [
   ['device-code', 'device-code'],
@@ -21,13 +21,14 @@ export function storeOf(args: Arguments): Store | FileStore {
 
 function clientOf(args: Arguments): OAuthOptions['client'] {
   const flag = 'static-oauth-client-info';
-  const expanded = ([name, value]: [string, unknown]) => [
+  const trimmed = ([name, value]: [string, unknown]) => [
     name,
-    typeof value === 'string' ? expand(flag, value).trim() || undefined : value,
+    typeof value === 'string' ? value.trim() || undefined : value,
   ];
-  const client = Object.fromEntries(Object.entries(jsonObject(args, flag) ?? {}).map(expanded));
+  const client = Object.fromEntries(Object.entries(jsonObject(args, flag) ?? {}).map(trimmed));
   client.client_id = args.text('client-id') ?? client.client_id;
   client.client_secret = secretFromEnvironment(args, 'client-secret-env') ?? client.client_secret;
+  if (Number.isSafeInteger(client.client_id)) client.client_id = String(client.client_id);
   if (typeof client.client_id === 'string') return client;
   if (args.has(flag)) throw usageError(`--${flag} needs a "client_id" that is a string.`);
   if (args.has('client-secret-env')) throw usageError('--client-secret-env needs --client-id.');

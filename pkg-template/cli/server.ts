@@ -3,8 +3,8 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import { GangwayError } from '../core/errors.ts';
+import { startTree } from '../system/process-tree.ts';
 import { toStderr } from './log.ts';
-import { startTree } from './process-tree.ts';
 
 const POLL_MS = 5;
 const TAIL_CHARACTERS = 2000;

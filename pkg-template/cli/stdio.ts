@@ -2,12 +2,11 @@
 import { constants } from 'node:os';
 import { Connection, PIECE } from '../core/connection.ts';
 import { say } from './log.ts';
+import { FIRST_REQUEST_MS } from './start-error.ts';
 import type { Target } from './target.ts';
 
 /** How long a signalled bridge may take to finish a refresh and end its session. */
 const LAST_WORDS_MS = 5000;
-/** How long a server's failure waits for the client's first request, so that there is one to answer. */
-const FIRST_REQUEST_MS = 2000;
 const READER_CHECK_MS = 1000;
 
 /** Calls `stop` with an exit code at the first signal. A second one ends the process at once. */

@@ -8,10 +8,11 @@ import { socketClient } from '../system/socket-client.ts';
 import { type Arguments, parsePort, usageError } from './arguments.ts';
 import { OPTION_NAMES, SERVER_FLAGS, SIGN_IN_FLAGS } from './flags.ts';
 import { headerCommand } from './header-command.ts';
-import { fixedHeaders } from './headers.ts';
-import { logging } from './log.ts';
+import { fixedHeaders, hasAuthorization } from './headers.ts';
+import { logging, warn } from './log.ts';
 import { networkOptions } from './network.ts';
 import { oauthOptions, storeOf } from './oauth.ts';
+import { expand } from './variables.ts';
 
 export interface Target {
   platform: Platform;
@@ -32,42 +33,58 @@ export interface OwnServer {
   stop(): Promise<void>;
 }
 
+/** What clients and servers call the transports. mcp-remote tries both for each of these, so none excludes one. */
+const TRANSPORT_SYNONYMS = {
+  http: 'http-first',
+  https: 'http-first',
+  streamable: 'http-first',
+  streamablehttp: 'http-first',
+  httpstream: 'http-first',
+  auto: 'http-first',
+  stdio: 'http-first',
+  sse: 'sse-first',
+  httpsse: 'sse-first',
+} as const;
+
 export function relayOptions(args: Arguments, url: string): BridgeOptions {
   const globs = args.all('tools').flatMap((list) => list.split(',').map((glob) => glob.trim()));
+  const usualPingMs = args.has('keep-alive') ? 30_000 : undefined;
   return {
     url,
     headers: fixedHeaders(args),
     getHeaders: headerCommand(args, url),
-    transport: args.choice('transport', ['http-first', 'sse-first', 'http-only', 'sse-only']),
+    transport: args.choice('transport', ['http-first', 'sse-first', 'http-only', 'sse-only'], TRANSPORT_SYNONYMS),
     protocol: args.choice('protocol', ['client', 'auto', 'legacy']),
     allowHttp: args.has('allow-http'),
     cookies: !args.has('disable-cookies'),
     headersTimeoutMs: args.duration('headers-timeout'),
     bodyTimeoutMs: args.duration('body-timeout'),
-    pingIntervalMs: args.duration('ping-interval') ?? (args.has('keep-alive') ? 30_000 : undefined),
+    pingIntervalMs: args.duration('ping-interval') ?? usualPingMs,
     maxMessageSize: args.size('max-message-size'),
     tools: args.has('tools') ? globs.filter(Boolean) : undefined,
     ignoreTools: args.all('ignore-tool'),
     readOnly: args.has('read-only'),
     optionNames: OPTION_NAMES,
-    ...logging(args),
+    ...logging(),
   };
 }
 
 /** `words` are the URL and, as in mcp-remote, perhaps a callback port. */
 export function remoteTarget(args: Arguments, words: string[], terminal?: Terminal): Target {
-  const [url, port, ...rest] = words;
+  const [url, port, ...rest] = words.map((word) => expand('The URL', word).trim());
   if (args.command) throw usageError('Only run and check take a command after --.');
-  if (url === undefined) throw usageError("The server's URL is missing.");
+  if (!url) throw usageError("The server's URL is missing.");
   if (rest.length > 0 || /\D/.test(port ?? ''))
     throw usageError('Only a port may follow the URL. A value with spaces must be one argument, in quotes.');
   args.refuse(SERVER_FLAGS, 'is for a server that is started with run or check');
   if (args.has('no-oauth')) args.refuse(SIGN_IN_FLAGS, 'is for a sign-in, which --no-oauth turns off');
-  const callbackPort = port === undefined ? undefined : parsePort(port, 'The callback port');
+  const callbackPort = !port || port === '0' ? undefined : parsePort(port, 'The callback port');
   const oauth = !args.has('no-oauth') && oauthOptions(args, callbackPort, terminal);
   const network = networkOptions(args);
-  return {
-    platform: { ...systemDefaults, http: () => socketClient(network) },
-    options: { ...relayOptions(args, url), oauth, store: storeOf(args) },
-  };
+  const options = { ...relayOptions(args, url), oauth, store: storeOf(args) };
+  if (hasAuthorization(options.headers)) {
+    for (const [name] of args.inOrder([...SIGN_IN_FLAGS, 'scope', 'resource', 'authorize-param', 'dpop']))
+      warn(`--${name} has no effect, because an Authorization header takes the place of a sign-in.`);
+  }
+  return { platform: { ...systemDefaults, http: () => socketClient(network) }, options };
 }

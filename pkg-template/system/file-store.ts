@@ -1,10 +1,11 @@
-import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../core/errors.ts';
 import type { Store } from '../core/types.ts';
 import { load } from './builtin.ts';
+import { patiently, readIfPresent, rename, writeAtomically, writeDraft } from './files.ts';
 import { createKey, type Key, readKey, seal, type Sealed, unseal } from './keychain.ts';
-import { attempt, codeOf, lock } from './lock.ts';
+import { attempt, lock } from './lock.ts';
+import { pathsIn, stateFolder } from './state-folder.ts';
 
 export interface FileStoreOptions {
   /** By default, the folder that the command uses. */
@@ -18,48 +19,29 @@ export interface FileStore extends Required<Store> {
   describe(key: string): { path: string; protection: 'keychain' | 'file' | undefined };
 }
 
-function defaultFolder(): string {
-  const { MCP_GANGWAY_CONFIG_DIR, MCP_REMOTE_CONFIG_DIR, LOCALAPPDATA, XDG_STATE_HOME } = process.env;
-  if (MCP_GANGWAY_CONFIG_DIR) return MCP_GANGWAY_CONFIG_DIR;
-  if (MCP_REMOTE_CONFIG_DIR) return join(MCP_REMOTE_CONFIG_DIR, 'mcp-gangway');
-  if (process.platform === 'win32') return join(LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), 'mcp-gangway');
-  if (process.platform === 'darwin') return join(homedir(), 'Library', 'Application Support', 'mcp-gangway');
-  return join(XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'mcp-gangway');
-}
-
-function readIfPresent(path: string): string | undefined {
-  try {
-    return load('node:fs').readFileSync(path, 'utf8');
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined;
-    throw error;
-  }
-}
-
-function writeAtomically(path: string, text: string): void {
-  const fs = load('node:fs');
-  const draft = `${path}.${crypto.randomUUID()}.tmp`;
-  try {
-    fs.writeFileSync(draft, text, { mode: 0o600, flag: 'wx', flush: true });
-    fs.renameSync(draft, path);
-  } finally {
-    fs.rmSync(draft, { force: true });
-  }
-}
-
 const isWhole = (text: string) => attempt(() => JSON.parse(text));
 
+const draftsOf = (path: string) =>
+  pathsIn(dirname(path)).filter((each) => each.startsWith(`${path}.`) && each.endsWith('.tmp'));
+
 /**
- * Deals with the drafts of a writer that was killed. A whole one may hold the only copy of a rotated
+ * Deals with the drafts of a writer that was killed or kept out. A whole one may hold the only copy of a rotated
  * refresh token, so it becomes the record. The caller holds the lock under which the record is written.
  */
-function finishDrafts(path: string): void {
-  const [fs, folder] = [load('node:fs'), dirname(path)];
-  for (const draft of fs.readdirSync(folder).map((name) => join(folder, name))) {
-    if (!draft.startsWith(`${path}.`) || !draft.endsWith('.tmp')) continue;
-    if (isWhole(fs.readFileSync(draft, 'utf8'))) fs.renameSync(draft, path);
+async function finishDrafts(path: string): Promise<void> {
+  const fs = load('node:fs');
+  for (const draft of draftsOf(path)) {
+    if (isWhole(fs.readFileSync(draft, 'utf8'))) await rename(draft, path);
     else fs.rmSync(draft);
   }
+}
+
+/** Keeps the draft if the record cannot be replaced, for the next holder of the lock. */
+async function replaceUnderLock(path: string, text: string): Promise<void> {
+  const outdated = draftsOf(path);
+  const draft = writeDraft(path, text);
+  for (const each of outdated) attempt(() => load('node:fs').rmSync(each));
+  await rename(draft, path);
 }
 
 const sealedIn = (text: string | undefined) =>
@@ -67,7 +49,7 @@ const sealedIn = (text: string | undefined) =>
 
 /** Sign-ins in files that only their owner can read, shared safely between processes. */
 export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}): FileStore {
-  const root = () => (folder ??= defaultFolder());
+  const root = () => (folder ??= stateFolder());
   const pathOf = (key: string) => join(root(), `${key}.json`);
   const makeFolder = () => load('node:fs').mkdirSync(root(), { recursive: true, mode: 0o700 });
   function isPlain(name: string): boolean {
@@ -78,14 +60,15 @@ export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}
   // Once a record has been read, saving its rotated token does not depend on the keychain answering again.
   let known: Key | undefined;
   let hasNoKeychain = protection === 'file';
+  const locked = new Set<string>();
 
   async function keyForWriting(): Promise<Key | undefined> {
     if (hasNoKeychain) return undefined;
     try {
       const idFile = join(root(), 'key-id');
-      const id = readIfPresent(idFile);
+      const id = await patiently(() => readIfPresent(idFile));
       known ??= (id && (await readKey(id))) || (await createKey());
-      if (known.id !== id) writeAtomically(idFile, known.id);
+      if (known.id !== id) await writeAtomically(idFile, known.id);
     } catch (error) {
       if (protection === 'keychain') throw new Error(`no keychain answers (${messageOf(error)})`, { cause: error });
       hasNoKeychain = !known;
@@ -95,7 +78,7 @@ export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}
 
   return {
     async get(name) {
-      const text = readIfPresent(pathOf(name));
+      const text = await patiently(() => readIfPresent(pathOf(name)));
       const sealed = sealedIn(text);
       if (!sealed) return text;
       const unreachable = (error: unknown) =>
@@ -108,16 +91,19 @@ export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}
     async set(name, record) {
       makeFolder();
       const key = await keyForWriting();
-      writeAtomically(pathOf(name), key ? JSON.stringify(seal(key, name, record)) : record);
+      const write = locked.has(name) ? replaceUnderLock : writeAtomically;
+      await write(pathOf(name), key ? JSON.stringify(seal(key, name, record)) : record);
     },
-    delete: (name) => load('node:fs').rmSync(pathOf(name), { force: true }),
-    setAside: (name) => load('node:fs').renameSync(pathOf(name), `${pathOf(name)}.${Date.now()}.aside`),
+    delete: (name) => patiently(() => load('node:fs').rmSync(pathOf(name), { force: true })),
+    setAside: (name) => rename(pathOf(name), `${pathOf(name)}.${Date.now()}.aside`),
     async lock(name, signal) {
       makeFolder();
       // A slow keychain must not come between getting a rotated token and saving it.
       if (isPlain(name)) await keyForWriting();
       await lock(join(root(), `${name}.lock`), signal);
-      attempt(() => finishDrafts(pathOf(name)));
+      locked.add(name);
+      signal.addEventListener('abort', () => locked.delete(name));
+      await finishDrafts(pathOf(name)).catch(() => {});
     },
     describe(name) {
       const text = readIfPresent(pathOf(name));

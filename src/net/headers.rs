@@ -16,7 +16,7 @@ impl Headers {
         &self.0
     }
 
-    /// Checks headers that a user supplied. Errors never show a value.
+    /// Checks headers that a user supplied, and leaves out the empty ones. Errors never show a value.
     pub fn checked(fields: &BTreeMap<String, String>) -> Result<Self> {
         let mut headers = Self::default();
         for (name, value) in fields {
@@ -26,7 +26,9 @@ impl Headers {
             if !Self::is_value(value) {
                 return Err(invalid(format!("The header {name} holds a line break or a character outside Latin-1")));
             }
-            headers.set(name, value.trim_ascii());
+            if !value.trim_ascii().is_empty() {
+                headers.set(name, value.trim_ascii());
+            }
         }
         Ok(headers)
     }

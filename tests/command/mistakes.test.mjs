@@ -31,7 +31,7 @@ describe('a command line', { concurrency: 2 }, () => {
       [[url, '--header-file', fileWith(t, `X-A: 1\n${SECRET}\n`)], /Line 2/],
       [[url, '--header-file', fileWith(t, Buffer.from('\uFEFFX-A: 1', 'utf16le'))], /not UTF-8/],
       [[url, '--bearer-env', SECRET], /name of an environment variable/],
-      [[url, '--transport', 'sse'], /one of http-first/],
+      [[url, '--transport', 'websocket'], /one of http-first/],
       [[url, '--transport', 'sse-only', '--transport', 'http-only'], /twice/],
       [[url, '--debug=1'], /takes no value/],
       [[url, '--body-timeout', '5m'], /number of seconds/],

@@ -1,9 +1,11 @@
 // Records under a key in a real Secret Service: gnome-keyring, on a D-Bus session of the test's own.
 import assert from 'node:assert/strict';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { at, CLI, finish, scratch, start, until } from '../support/basics.mjs';
+import { onWindows } from '../support/windows.mjs';
 import { SERVER } from './remote.mjs';
 import { protect } from './scene.mjs';
 
@@ -103,4 +105,29 @@ test('an encrypted record of format 1 still opens', onLinux, async (t) => {
   // `status` reads the store and makes no request.
   const { stdout } = await finish(t, process.execPath, [CLI, 'status', SERVER], { env });
   assert.match(stdout, /^Signed in.*registered-client.*OS keychain/s);
+});
+
+test('a bus that accepts and never answers freezes nothing', onLinux, async (t) => {
+  const path = join(scratch(t), 'bus');
+  const callers = new Set();
+  const bus = createServer((socket) => callers.add(socket.resume().on('close', () => callers.delete(socket))));
+  bus.listen(path);
+  t.after(() => bus.close());
+  const { user } = await protect(t, { env: { DBUS_SESSION_BUS_ADDRESS: `unix:path=${path}` } });
+  const stopped = user.start('login');
+  await until(() => callers.size > 0, 'a call to the bus');
+  stopped.child.kill('SIGTERM');
+  await stopped.ended;
+  await until(() => callers.size === 0, 'the call to end');
+  assert.match((await user.run('login')).stdout, /^Signed in.*not encrypted/s);
+});
+
+test("a sign-in is encrypted under a key in Windows' Credential Manager", onWindows, async (t) => {
+  const { authority, user } = await protect(t);
+  await user.run('login');
+  authority.grants.expireAccessTokens();
+  await user.join();
+  user.expectTabs(1, 'after a refresh');
+  assert.equal((await user.status()).protection, 'keychain');
+  assert.ok(!(await user.stored()).text.includes(authority.grants.all[0].refreshToken));
 });

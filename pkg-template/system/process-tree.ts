@@ -1,11 +1,11 @@
 // A child process that takes all of its descendants with it.
 import type { ChildProcess } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import spawn from 'cross-spawn';
-import { load } from '../system/builtin.ts';
+import { fileURLToPath } from 'node:url';
+import { load } from './builtin.ts';
+import type { Order, Report } from './keeper.ts';
 
 const GRACE_MS = 1000;
-const IS_WINDOWS = process.platform === 'win32';
 
 interface Member {
   pid: number;
@@ -53,19 +53,35 @@ export interface Tree {
   stop(): Promise<void>;
 }
 
-export function startTree([program = '', ...words]: string[], env: NodeJS.ProcessEnv): Tree {
+export function startTree(command: string[], env: NodeJS.ProcessEnv, cwd?: string): Tree {
+  return process.platform === 'win32' ? startUnderKeeper({ command, env, cwd }) : startGroup({ command, env, cwd });
+}
+
+function startUnderKeeper(order: Order): Tree {
+  const keeper = load('node:child_process').fork(fileURLToPath(new URL('./keeper.cjs', import.meta.url)), {
+    // Windows ends a child that is not detached together with this process, before it could do its work.
+    detached: true,
+    stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+    env: { ...process.env, NODE_OPTIONS: '' },
+    execArgv: [],
+  });
+  const ended = new Promise((resolve) => keeper.on('exit', resolve).on('error', resolve));
+  keeper.on('message', ({ startError }: Report) => keeper.emit('error', new Error(startError))).send(order);
+  return {
+    child: keeper,
+    async stop() {
+      if (keeper.connected) keeper.disconnect();
+      await ended;
+    },
+  };
+}
+
+function startGroup({ command: [program = '', ...words], env, cwd }: Order): Tree {
+  const { spawn } = load('node:child_process');
   // Its stdin is a pipe that stays open, because some dev servers exit when theirs ends.
-  const child = spawn(program, words, { env, stdio: 'pipe', detached: !IS_WINDOWS, windowsHide: true });
+  const child = spawn(program, words, { env, cwd, stdio: 'pipe', detached: true });
   const { pid } = child;
   if (pid === undefined) return { child, stop: async () => {} };
-  if (IS_WINDOWS) {
-    // Once the child has ended, its id may be another process's.
-    const kill = () => {
-      if (child.exitCode === null) spawn.sync('taskkill', ['/pid', String(pid), '/T', '/F'], { windowsHide: true });
-    };
-    process.once('exit', kill);
-    return { child, stop: async () => void (process.off('exit', kill), kill()) };
-  }
   // Ends the group when its pipe closes, which happens even if this process is killed outright.
   const script = 'read -r _ || kill -s KILL -- "-$0"';
   const watchdog = spawn('/bin/sh', ['-c', script, String(pid)], {
@@ -81,7 +97,8 @@ export function startTree([program = '', ...words]: string[], env: NodeJS.Proces
     async stop() {
       groups = groupsUnder(pid);
       groups.forEach((group) => signalGroup(group, 'SIGTERM'));
-      for (const deadline = Date.now() + GRACE_MS; isAlive(groups) && Date.now() < deadline;) await sleep(10);
+      for (const deadline = performance.now() + GRACE_MS; isAlive(groups) && performance.now() < deadline;)
+        await sleep(10);
       process.off('exit', kill);
       kill();
       watchdog.stdin?.end('done\n');
