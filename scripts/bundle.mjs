@@ -19,6 +19,15 @@ const hosts = {
   },
 };
 
+/** Binds all of a Worker's code to the module that has the gateway, so that it never loads two. */
+const withGateway = {
+  name: 'with-gateway',
+  setup: (build) =>
+    build.onResolve({ filter: /generated\/gangway\.js$/ }, () => ({
+      path: at('pkg-template', 'generated', 'gateway.js'),
+    })),
+};
+
 /** Resolves to the files that went in. */
 export async function bundle({ keepsNames }) {
   const { build } = await import('esbuild');
@@ -28,7 +37,7 @@ export async function bundle({ keepsNames }) {
     metafile: true,
     minify: !keepsNames,
     target: 'es2022',
-    external: ['./gangway.wasm'],
+    external: ['./gangway.wasm', './gateway.wasm'],
   };
   const modules = (names, others) => ({
     entryPoints: { ...Object.fromEntries(names.map((name) => [name, `host:${name}`])), ...others },
@@ -37,10 +46,8 @@ export async function bundle({ keepsNames }) {
     outdir: at('pkg'),
   });
   const bundles = [
-    {
-      ...modules(['browser', 'deno', 'workerd'], { worker: 'pkg-template/hosts/workerd/worker.ts' }),
-      plugins: [hosts],
-    },
+    { ...modules(['browser', 'deno']), plugins: [hosts] },
+    { ...modules(['workerd'], { worker: 'pkg-template/hosts/workerd/worker.ts' }), plugins: [hosts, withGateway] },
     {
       ...modules(['bun', 'node'], { system: 'pkg-template/system/index.ts' }),
       platform: 'node',

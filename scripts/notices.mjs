@@ -7,6 +7,7 @@ function crates(target) {
   const tree = capture('cargo', [
     'tree',
     '--locked',
+    '--package=mcp-gangway-worker',
     '--target',
     target,
     '--edges=normal,no-proc-macro',

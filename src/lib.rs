@@ -6,7 +6,6 @@ pub use mcp_gangway_wire::{advice, error, jsonrpc, limits, sse};
 
 pub mod keys;
 pub mod secret;
-pub mod signatures;
 
 pub mod net;
 pub mod protocol;
@@ -29,4 +28,4 @@ pub mod commands;
 pub mod gateway;
 
 #[cfg(target_arch = "wasm32")]
-mod wasm;
+pub mod wasm;

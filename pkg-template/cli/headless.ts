@@ -109,7 +109,7 @@ export async function localTarget(args: Arguments, words: string[]): Promise<Tar
       refused,
       advice: hasOwnCredential ? undefined : ADVICE,
       // After the boot, which must not use up the time that `check` allows for an answer.
-      forgeries: () => ready.then(() => (triesForgeries ? issuer.forge(claims) : '[]')),
+      forgeries: () => ready.then(() => (triesForgeries ? issuer.forge(claims) : [])),
       stop: () => stop().finally(issuer.close),
     },
   };

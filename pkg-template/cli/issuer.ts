@@ -1,23 +1,25 @@
 // The issuer that a server started by `run` or `check` is told to trust.
 import { inCore } from '../core/errors.ts';
 import { createCoreIssuer, generateKey } from '../core/issuer.ts';
+import { tokenLifetime } from '../generated/gangway.js';
+import type { Forgery } from '../generated/twins.ts';
 import { listen } from '../system/listen.ts';
 import { type Arguments, usageError } from './arguments.ts';
+import { OPTION_NAMES } from './flags.ts';
 
 export interface LocalIssuer {
   url: string;
   jwksUrl: string;
   /** `claims` are JSON. */
   mint(claims: string): Promise<string>;
-  /** Tokens with those claims that are each wrong in one way, as JSON. */
-  forge(claims: string): Promise<string>;
+  /** Tokens with those claims that are each wrong in one way. */
+  forge(claims: string): Promise<Forgery[]>;
   close(): void;
 }
 
 export function lifetimeOf(args: Arguments): number {
-  const seconds = Math.floor((args.duration('token-ttl') ?? 3_600_000) / 1000);
-  if (seconds < 2 || seconds > 3600) throw usageError('--token-ttl must be from 2 to 3600 seconds.');
-  return seconds;
+  const ms = args.duration('token-ttl');
+  return inCore(() => tokenLifetime(ms === undefined ? undefined : ms / 1000, OPTION_NAMES));
 }
 
 export function claimsOf(args: Arguments, aud: string): string {

@@ -1,8 +1,7 @@
 // The subcommands that end with a report on stdout. Each resolves to its exit code.
-import { Driver } from '../core/driver.ts';
 import type { ErrorCode, GangwayError } from '../core/errors.ts';
-import { prepare } from '../core/options.ts';
-import { Program } from '../generated/gangway.js';
+import { launch } from '../core/options.ts';
+import { type Launch, Program } from '../generated/gangway.js';
 import type { FileStore } from '../system/file-store.ts';
 import type { OwnServer, Target } from './target.ts';
 
@@ -32,10 +31,8 @@ interface Status {
 
 const print = (text: string) => void process.stdout.write(`${text}\n`);
 
-function runCommand<Report>({ platform, options }: Target, name: string, forgeries = '[]'): Promise<Report> {
-  const { surroundings, offer, json } = prepare(platform, options);
-  return new Driver(surroundings, (driver) => Program.command(driver, offer, json, name, forgeries))
-    .done as Promise<Report>;
+function runCommand<Report>({ platform, options }: Target, start: (launch: Launch) => Program): Promise<Report> {
+  return launch(platform, options, start).done as Promise<Report>;
 }
 
 /** What the core cannot know of a step that failed: which flags would help. */
@@ -56,7 +53,10 @@ export async function check(target: Target, asJson: boolean): Promise<number> {
     url: String(target.options.url).replace(/\?.*/, ''),
     steps: [{ name: 'server', ok: false, detail: message, code }],
   });
-  const checking = async () => runCommand<Findings>(target, 'check', await server?.forgeries());
+  async function checking(): Promise<Findings> {
+    const forgeries = (await server?.forgeries()) ?? [];
+    return runCommand(target, (launched) => Program.check(launched, forgeries));
+  }
   const report = await Promise.race([checking(), ...(server ? [server.failed.then(died)] : [])]);
   for (const step of report.steps) {
     if (!step.ok) step.detail = [step.detail, adviceOn(step, server)].filter(Boolean).join('\n');
@@ -69,8 +69,8 @@ export async function check(target: Target, asJson: boolean): Promise<number> {
 }
 
 /** Runs `login` or `status`. */
-export async function showSignIn(target: Target, name: string, asJson: boolean): Promise<number> {
-  const { key, ...status } = await runCommand<Status>(target, name);
+export async function showSignIn(target: Target, name: 'login' | 'status', asJson: boolean): Promise<number> {
+  const { key, ...status } = await runCommand<Status>(target, Program[name]);
   const stored = (target.options.store as Partial<FileStore> | undefined)?.describe?.(key);
   const protections = {
     keychain: 'encrypted under a key in the OS keychain',
@@ -92,7 +92,7 @@ export async function showSignIn(target: Target, name: string, asJson: boolean):
 }
 
 export async function logout(target: Target): Promise<number> {
-  const { wasSignedIn, revoked } = await runCommand<{ wasSignedIn: boolean; revoked: boolean }>(target, 'logout');
+  const { wasSignedIn, revoked } = await runCommand<{ wasSignedIn: boolean; revoked: boolean }>(target, Program.logout);
   if (!wasSignedIn) print('There was no sign-in for these arguments.');
   else
     print(

@@ -2,6 +2,7 @@
 import type { GangwayError } from '../core/errors.ts';
 import type { Platform } from '../core/platform.ts';
 import type { BridgeOptions } from '../core/types.ts';
+import type { Forgery } from '../generated/twins.ts';
 import type { Terminal } from '../system/browser.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { socketClient } from '../system/socket-client.ts';
@@ -28,8 +29,8 @@ export interface OwnServer {
   refused: Promise<void>;
   /** What to do about that, unless the credential is the user's own. */
   advice: string | undefined;
-  /** The tokens that it must refuse, as JSON. */
-  forgeries(): Promise<string>;
+  /** The tokens that it must refuse. */
+  forgeries(): Promise<Forgery[]>;
   stop(): Promise<void>;
 }
 

@@ -1,9 +1,9 @@
 // A running bridge with callbacks for its two streams. Every interface of the package is built on it.
 import { Program } from '../generated/gangway.js';
-import { Driver } from './driver.ts';
+import type { Driver } from './driver.ts';
 import { GangwayError } from './errors.ts';
 import type { HttpHandler } from './http.ts';
-import { prepare } from './options.ts';
+import { launch } from './options.ts';
 import type { Platform } from './platform.ts';
 import type { BridgeOptions } from './types.ts';
 
@@ -28,11 +28,9 @@ export class Connection {
 
   /** The platform must have been loaded. */
   constructor(platform: Platform, options: BridgeOptions, client: Client) {
-    const { surroundings, offer, json } = prepare(platform, options);
-    const { signal } = options;
-    signal?.throwIfAborted();
     const write = (bytes: Uint8Array) => !this.#isHeard || client.write(bytes);
-    this.#driver = new Driver({ ...surroundings, write }, (driver) => Program.bridge(driver, offer, json));
+    this.#driver = launch(platform, options, Program.bridge, write);
+    const { signal } = options;
     const resume = () => client.resume?.();
     this.#input = this.#driver.handler(INPUT, { resume, abort: resume });
     const abandon = () => this.abandon();

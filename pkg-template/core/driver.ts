@@ -1,19 +1,13 @@
 // Runs one program of the core: does what it asks for, tells it what happened, and polls it.
 import type { Program } from '../generated/gangway.js';
-import { type ErrorCode, fromWire, inCore, toWire } from './errors.ts';
+import { type ErrorCode, fromWire, inCore, isTrap, toWire } from './errors.ts';
 import type { Exchange, HttpClient, HttpHandler } from './http.ts';
+import type { Platform } from './platform.ts';
 import type { BridgeOptions, LogLevel } from './types.ts';
-
-/** What a service holds, such as a lock or a listener, is released when `signal` aborts. */
-export interface Service {
-  /** The code of a failure that has none of its own. */
-  failure: ErrorCode;
-  run(signal: AbortSignal, ...values: never[]): unknown;
-}
 
 export interface Surroundings extends Pick<BridgeOptions, 'log' | 'onEvent'> {
   http: HttpClient;
-  services: Record<string, Service>;
+  now?: Platform['now'];
   /** Must copy the bytes. Returns false if no more should come until `drained` is called. */
   write?(bytes: Uint8Array): boolean;
 }
@@ -87,13 +81,13 @@ export class Driver {
     const program = this.#program;
     if (!program) return;
     try {
-      const result = program.poll();
+      const result: unknown = program.poll();
       if (result === undefined) return;
       this.#release(program);
-      this.#resolve(JSON.parse(result));
+      this.#resolve(result);
     } catch (thrown) {
       // After a trap the program's memory is in no state to be freed.
-      this.#release(typeof thrown === 'string' ? program : undefined);
+      this.#release(isTrap(thrown) ? undefined : program);
       this.#reject(fromWire(thrown));
     }
   };
@@ -121,18 +115,23 @@ export class Driver {
     this.#operations.set(id, { resume: nothing, abort: () => clearTimeout(timer) });
   }
 
-  invoke(id: number, name: string, values: string): void {
-    const service = this.#surroundings.services[name];
+  now(): number {
+    return this.#surroundings.now?.() ?? performance.now();
+  }
+
+  signal(id: number): AbortSignal {
     const controller = new AbortController();
     this.#operations.set(id, { resume: nothing, abort: () => controller.abort() });
-    settled
-      .then(async () =>
-        JSON.stringify((await service?.run(controller.signal, ...(JSON.parse(values) as never[]))) ?? null),
-      )
-      .then(
-        (json) => this.tell((program) => program.resolve(id, json)),
-        (error: unknown) => this.tell((program) => program.fail(id, toWire(error, service?.failure ?? 'internal'))),
-      );
+    return controller.signal;
+  }
+
+  pollAfter(promise: Promise<unknown>): void {
+    const schedule = () => this.#schedule();
+    promise.then(schedule, schedule);
+  }
+
+  describe(thrown: unknown, code: ErrorCode): unknown {
+    return toWire(thrown, code);
   }
 
   resume(id: number): void {

@@ -1,44 +1,21 @@
+import type { Code, Thrown } from '../generated/twins.ts';
+
 /** The kinds of failure. They stay the same from release to release; see `docs/limits-and-errors.md`. */
-export type ErrorCode =
-  | 'invalid_option'
-  | 'parse_error'
-  | 'invalid_request'
-  | 'invalid_params'
-  | 'method_not_found'
-  | 'message_too_large'
-  | 'too_many_calls'
-  | 'tool_hidden'
-  | 'connection_failed'
-  | 'dns_failed'
-  | 'tls_failed'
-  | 'cors'
-  | 'connection_lost'
-  | 'timeout'
-  | 'http_status'
-  | 'bad_response'
-  | 'redirect'
-  | 'unsafe_url'
-  | 'session_lost'
-  | 'untranslatable'
-  | 'unauthorized'
-  | 'credential_failed'
-  | 'sign_in_pending'
-  | 'sign_in_failed'
-  | 'store_failed'
-  | 'server_exited'
-  | 'closed'
-  | 'internal';
+export type ErrorCode = Code;
 
 export class GangwayError extends Error {
   override readonly name = 'GangwayError';
   readonly code: ErrorCode;
   /** The HTTP status that caused the failure, if one did. */
   readonly status: number | undefined;
+  /** The option whose value is at fault, such as `oauth.scope`, whatever `optionNames` calls it. */
+  readonly option: string | undefined;
 
-  constructor(code: ErrorCode, message: string, status?: number) {
+  constructor(code: ErrorCode, message: string, status?: number, option?: string) {
     super(message);
     this.code = code;
     this.status = status;
+    this.option = option;
   }
 }
 
@@ -52,25 +29,35 @@ export class AdvisedError extends GangwayError {
   }
 }
 
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
-
-export const invalidOption = (name: string, reason: string): GangwayError =>
-  new GangwayError('invalid_option', `Invalid \`${name}\`: ${reason}.`);
-
-/** The form in which an error enters the core. `code` is for errors that have none of ours. */
-export function toWire(error: unknown, code: ErrorCode): string {
-  return JSON.stringify({
-    code: error instanceof GangwayError ? error.code : code,
-    message: messageOf(error).toWellFormed(),
-    advice: error instanceof AdvisedError ? error.advice : [],
-  });
+/** It never throws, whatever was thrown: the core calls it. */
+export function messageOf(error: unknown): string {
+  try {
+    return String(error instanceof Error ? error.message : error);
+  } catch {
+    return 'something that is not an error was thrown';
+  }
 }
 
-/** The core throws its errors as JSON text. Anything else that comes out of it is a trap. */
+/** `name` is what the user calls the option. */
+export const invalidOption = (option: string, reason: string, name = `\`${option}\``): GangwayError =>
+  new GangwayError('invalid_option', `Invalid ${name}: ${reason}.`, undefined, option);
+
+/** The form in which an error enters the core. `code` is for errors that have none of ours. */
+export function toWire(error: unknown, code: ErrorCode): { code: ErrorCode; message: string; advice: string[] } {
+  return {
+    code: error instanceof GangwayError ? error.code : code,
+    message: messageOf(error),
+    advice: error instanceof AdvisedError ? error.advice : [],
+  };
+}
+
+/** The core throws its errors as plain objects. Anything else that comes out of it is a trap. */
+export const isTrap = (thrown: unknown): boolean => Object.getPrototypeOf(thrown ?? 0) !== Object.prototype;
+
 export function fromWire(thrown: unknown): GangwayError {
-  if (typeof thrown !== 'string') return new GangwayError('internal', `The core has crashed: ${messageOf(thrown)}`);
-  const { code, message, status } = JSON.parse(thrown) as { code: ErrorCode; message: string; status?: number };
-  return new GangwayError(code, message, status);
+  if (isTrap(thrown)) return new GangwayError('internal', `The core has crashed: ${messageOf(thrown)}`);
+  const { code, message, status, option } = thrown as Thrown;
+  return new GangwayError(code, message, status, option);
 }
 
 export function inCore<T>(call: () => T): T {

@@ -32,5 +32,5 @@ export async function createIssuer(platform: Platform, options: IssuerOptions = 
     const json = JSON.stringify(claims);
     return inCore(() => issuer.mint(json));
   };
-  return { url, mint, jwks: () => JSON.parse(issuer.jwks()), credential: (claims) => () => mint(claims) };
+  return { url, mint, jwks: () => issuer.jwks(), credential: (claims) => () => mint(claims) };
 }

@@ -1,154 +1,112 @@
 // Splits a user's options into the data that the core checks, and the functions that it can call.
-import type { Service, Surroundings } from './driver.ts';
-import { GangwayError, invalidOption, messageOf } from './errors.ts';
+import { Launch, optionName, type Program } from '../generated/gangway.js';
+import { Driver, type Surroundings } from './driver.ts';
+import { type GangwayError, invalidOption } from './errors.ts';
 import { fetchClient } from './http.ts';
 import type { Platform } from './platform.ts';
-import { lockInProcess, memoryStore } from './stores.ts';
-import type { BridgeOptions, Landing, Store, UserAgent, Visit } from './types.ts';
+import { PersonService, type Services, sourceService, StoreService } from './services.ts';
+import { memoryStore } from './stores.ts';
+import type { BridgeOptions } from './types.ts';
 
-export interface Prepared {
-  surroundings: Surroundings;
-  /** Which optional services there are, as JSON. */
-  offer: string;
-  json: string;
-}
+/** Makes the error for an option, in the words of whoever will read it. */
+type Invalid = (option: string, reason: string) => GangwayError;
 
-function requireFunctions(functions: Record<string, unknown>): void {
-  for (const [name, value] of Object.entries(functions)) {
-    if (value !== undefined && typeof value !== 'function') throw invalidOption(name, 'expected a function');
+function requireFunctions(functions: Record<string, unknown>, invalid: Invalid): void {
+  for (const [option, value] of Object.entries(functions)) {
+    if (value !== undefined && typeof value !== 'function') throw invalid(option, 'expected a function');
   }
 }
 
-function requireMethods<T>(name: string, object: T | undefined, methods: (keyof T & string)[]): void {
+function requireMethods<T>(option: string, object: T | undefined, methods: (keyof T & string)[], invalid: Invalid) {
   const missing = object !== undefined && methods.find((method) => typeof object?.[method] !== 'function');
-  if (missing) throw invalidOption(name, `it has no method "${missing}"`);
+  if (missing) throw invalid(option, `it has no method "${missing}"`);
 }
 
 /** Refuses what JSON would silently drop, since a misspelt callback would otherwise go unnoticed. */
-export function optionsJson(options: object): string {
-  return JSON.stringify(options, (name, value: unknown) => {
-    if (typeof value === 'function') throw invalidOption(name, 'there is no such option that takes a function');
-    if (typeof value === 'bigint' || typeof value === 'symbol') throw invalidOption(name, `it is a ${typeof value}`);
+export function optionsJson(options: object, invalid: Invalid = invalidOption): string {
+  const paths = new Map<unknown, string>();
+  return JSON.stringify(options, function (this: unknown, key, value: unknown) {
+    const option = [paths.get(this), key].filter(Boolean).join('.');
+    if (typeof value === 'object') paths.set(value, option);
+    if (typeof value === 'function') throw invalid(option, 'there is no such option that takes a function');
+    if (typeof value === 'bigint' || typeof value === 'symbol') throw invalid(option, `it is a ${typeof value}`);
     return value;
   });
 }
 
-/** The core takes host names in Punycode. Any other URL stays as typed, since the callback port is derived from it. */
-const withAsciiHost = (url: string) =>
-  /^[^/]*\/\/[^/]*[^ -~]/.test(url) && URL.canParse(url) ? new URL(url).href : url;
-
-export function plainHeaders(headers: BridgeOptions['headers'] = {}): Record<string, string> {
+export function plainHeaders(
+  headers: BridgeOptions['headers'] = {},
+  invalid: Invalid = invalidOption,
+): Record<string, string> {
   const isPair = (entry: unknown) => Array.isArray(entry) && typeof entry[1] === 'string';
   if (typeof headers === 'object' && headers !== null) {
     const entries = Symbol.iterator in headers ? [...headers] : Object.entries(headers);
     if (entries.every(isPair)) return Object.fromEntries(entries);
   }
-  throw invalidOption('headers', 'expected names with text as their values');
+  throw invalid('headers', 'expected names with text as their values');
 }
 
 function bearer(token: unknown): { Authorization: string } | undefined {
   return typeof token === 'string' && token.trim() ? { Authorization: `Bearer ${token.trim()}` } : undefined;
 }
 
-function storeServices(store: Store): Record<string, Service> {
-  const service = (run: Service['run']): Service => ({ failure: 'store_failed', run });
-  return {
-    get: service((_, key: string) => store.get(key)),
-    set: service(async (_, key: string, record: string) => void (await store.set(key, record))),
-    delete: service(async (_, key: string) => void (await store.delete(key))),
-    setAside: service(async (_, key: string) => void (await store.setAside?.(key))),
-    lock: service(
-      async (signal, key: string) => void (await (store.lock?.(key, signal) ?? lockInProcess(store, key, signal))),
-    ),
-  };
-}
-
-function personServices(agent: UserAgent): Record<string, Service> {
-  const service = (run: Service['run']): Service => ({ failure: 'sign_in_failed', run });
-  let visit: Visit | undefined;
-  return {
-    prepare: service(async (signal, ports: number[]) => {
-      visit = await agent.prepare(ports, signal);
-      return [visit.redirectUri, visit.leavesPage ?? false];
-    }),
-    open: service(async (_, url: string) => void (await visit?.open(url))),
-    nextReturn: service(() => visit?.nextReturn()),
-    land: service(async (_, landing: Landing) => void (await visit?.land?.(landing))),
-    returned: service(() => agent.returned?.()),
-  };
-}
-
-function textService(
-  name: string,
-  read: (signal: AbortSignal) => unknown,
-  format = (value: unknown) => value,
-): Service {
-  return {
-    failure: 'credential_failed',
-    async run(signal) {
-      try {
-        const text = format(await read(signal));
-        if (typeof text !== 'string') throw new Error('it returned no text');
-        return text;
-      } catch (error) {
-        throw error instanceof GangwayError && error.code !== 'invalid_option'
-          ? error
-          : new Error(`The \`${name}\` function failed: ${messageOf(error)}`);
-      }
-    },
-  };
-}
-
-export function prepare(platform: Platform, options: BridgeOptions): Prepared {
-  if (typeof options !== 'object' || !options?.url) throw invalidOption('url', 'it is required');
-  const { headers, token, getHeaders, oauth, fetch, store, log, onEvent, signal, optionNames, ...data } = options;
-  const { assertion, userAgent, ...oauthData } = (typeof oauth === 'object' && oauth) || {};
-  requireFunctions({ getHeaders, fetch, log, onEvent, 'oauth.assertion': assertion });
-  if (signal && !(signal instanceof AbortSignal)) throw invalidOption('signal', 'expected an AbortSignal');
-  if (!['undefined', 'boolean', 'object'].includes(typeof oauth) || Array.isArray(oauth))
-    throw invalidOption('oauth', 'expected true, false or an object');
-  if (optionNames !== undefined && !Object.values(Object(optionNames)).every((name) => typeof name === 'string'))
+function checkedNames(names: unknown): BridgeOptions['optionNames'] {
+  if (names === undefined) return undefined;
+  const entries = Object.entries(Object(names));
+  if (typeof names !== 'object' || !entries.every(([, name]) => typeof name === 'string'))
     throw invalidOption('optionNames', 'expected names with text as their values');
-  requireMethods('store', store, ['get', 'set', 'delete']);
-  requireMethods('oauth.userAgent', userAgent, ['prepare']);
-  if (token !== undefined && getHeaders) throw invalidOption('token', 'it excludes `getHeaders`');
+  return names === null ? undefined : (Object.fromEntries(entries) as Record<string, string>);
+}
+
+function prepare(platform: Platform, options: BridgeOptions): { services: Services; json: string } {
+  const optionNames = checkedNames(options?.optionNames);
+  const named = (option: string) => optionName(option, optionNames);
+  const invalid: Invalid = (option, reason) => invalidOption(option, reason, named(option));
+  if (typeof options !== 'object' || !options?.url) throw invalid('url', 'it is required');
+  const { headers, token, getHeaders, oauth, fetch, store, log, onEvent, signal, optionNames: _, ...data } = options;
+  const { assertion, userAgent, ...oauthData } = (typeof oauth === 'object' && oauth) || {};
+  requireFunctions({ getHeaders, fetch, log, onEvent, 'oauth.assertion': assertion }, invalid);
+  if (signal && !(signal instanceof AbortSignal)) throw invalid('signal', 'expected an AbortSignal');
+  if (!['undefined', 'boolean', 'object'].includes(typeof oauth) || Array.isArray(oauth))
+    throw invalid('oauth', 'expected true, false or an object');
+  requireMethods('store', store, ['get', 'set', 'delete'], invalid);
+  requireMethods('oauth.userAgent', userAgent, ['prepare'], invalid);
+  if (token !== undefined && getHeaders) throw invalid('token', `it excludes ${named('getHeaders')}`);
   if (token !== undefined && typeof token !== 'function' && !bearer(token))
-    throw invalidOption('token', 'expected text or a function');
-  const fixed = plainHeaders(headers);
+    throw invalid('token', 'expected text or a function');
+  const fixed = plainHeaders(headers, invalid);
   if (token && Object.keys(fixed).some((name) => name.toLowerCase() === 'authorization'))
-    throw invalidOption('token', 'it excludes an Authorization header in `headers`');
+    throw invalid('token', `it excludes an Authorization header in ${named('headers')}`);
   Object.assign(fixed, bearer(token));
 
   const agent = oauth ? (userAgent ?? platform.userAgent?.()) : undefined;
-  const services = {
-    ...(oauth && storeServices(store ?? platform.store?.() ?? memoryStore())),
-    ...(agent && personServices(agent)),
-  } as Record<string, Service>;
   const asJson = (value: unknown) =>
-    typeof value === 'object' ? JSON.stringify(plainHeaders(value as BridgeOptions['headers'])) : value;
-  const asBearer = (value: unknown) => asJson(bearer(value));
-  if (getHeaders) services['headers'] = textService('getHeaders', getHeaders, asJson);
-  if (typeof token === 'function') services['headers'] = textService('token', token, asBearer);
-  if (assertion) services['assertion'] = textService('oauth.assertion', assertion);
+    typeof value === 'object' ? JSON.stringify(plainHeaders(value as BridgeOptions['headers'], invalid)) : value;
+  const services: Services = {
+    store: oauth ? new StoreService(store ?? platform.store?.() ?? memoryStore()) : undefined,
+    person: agent && new PersonService(agent),
+    headers:
+      typeof token === 'function'
+        ? sourceService(named('token'), token, (value) => asJson(bearer(value)))
+        : getHeaders && sourceService(named('getHeaders'), getHeaders, asJson),
+    assertion: assertion && sourceService(named('oauth.assertion'), assertion),
+    traits: { isObserved: !!onEvent, obeysCors: !!platform.cors, optionNames },
+  };
+  const checked = { ...data, url: String(data.url), headers: fixed, oauth: oauth ? oauthData : null };
+  return { services, json: optionsJson(checked, invalid) };
+}
 
-  const offer = {
-    person: !!agent,
-    headers: 'headers' in services,
-    assertion: !!assertion,
-    events: !!onEvent,
-    cors: !!platform.cors,
-    optionNames,
-  };
-  const json = optionsJson({
-    ...data,
-    url: withAsciiHost(String(data.url)),
-    headers: fixed,
-    oauth: oauth ? oauthData : null,
-  });
+/** Starts a bridge or a command. The platform must have been loaded. */
+export function launch(
+  platform: Platform,
+  options: BridgeOptions,
+  start: (launch: Launch) => Program,
+  write?: Surroundings['write'],
+): Driver {
+  const { services, json } = prepare(platform, options);
+  const { fetch, log, onEvent, signal } = options;
+  signal?.throwIfAborted();
   const http = fetch ? fetchClient(fetch, platform.explain) : platform.http();
-  return {
-    surroundings: { http, services, ...(log && { log }), ...(onEvent && { onEvent }) },
-    offer: JSON.stringify(offer),
-    json,
-  };
+  const surroundings = { http, now: platform.now, log, onEvent, write };
+  return new Driver(surroundings, (driver) => start(new Launch(driver, services, json)));
 }

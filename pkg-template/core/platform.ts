@@ -11,6 +11,8 @@ export interface Platform {
   explain?(error: unknown, url: string): GangwayError;
   /** Whether CORS limits what can be sent and seen. */
   cors?: boolean;
+  /** Stands in for `performance.now()`. */
+  now?(): number;
   store?(): Store;
   userAgent?(): UserAgent;
 }

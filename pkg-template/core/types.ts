@@ -1,4 +1,5 @@
 // The public types of the package.
+import type { Landing } from '../generated/twins.ts';
 
 export type MaybePromise<T> = T | Promise<T>;
 
@@ -146,11 +147,7 @@ export interface Visit {
   land?(landing: Landing): MaybePromise<void>;
 }
 
-export interface Landing {
-  ok: boolean;
-  message: string;
-  redirect: string | null;
-}
+export type { Landing };
 
 /** What a bridge does. No event holds a credential or a session id. */
 export type BridgeEvent =

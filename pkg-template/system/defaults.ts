@@ -17,6 +17,8 @@ function instantiate(): unknown {
 /** What the runtimes with an operating system have in common. */
 export const systemDefaults: Omit<Platform, 'http'> = {
   load: () => (instance ??= instantiate()),
+  // Node loads a dozen modules at the first touch of `performance`.
+  now: () => process.uptime() * 1000,
   store: fileStore,
   userAgent: systemBrowser,
 };

@@ -8,6 +8,7 @@ use crate::{error::Result, issuer::Issuer, secret::base64url};
 const SHORTEST_LIFETIME_SECONDS: u64 = 300;
 
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(missing_as_null))]
 pub struct Forgery {
     pub name: String,
     pub token: Option<String>,

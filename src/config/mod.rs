@@ -10,7 +10,6 @@ use url::Url;
 
 use crate::{
     error::{Error, Result},
-    jsonrpc::Object,
     limits,
     net::{Headers, address},
 };
@@ -90,8 +89,15 @@ impl Config {
         Self::new(parse(json)?)
     }
 
-    pub fn new(options: Options) -> Result<Self> {
+    pub fn new(mut options: Options) -> Result<Self> {
         let mut url = parse_url("url", &options.url)?;
+        // Stored sign-ins and callback ports follow from this text: the URL as typed, unless its host needs Punycode.
+        use_punycode(&mut options.url);
+        // Metadata names its issuer in Punycode, and the two are compared as text.
+        if let Some(oauth) = &mut options.oauth {
+            let idp = oauth.idp.as_mut().and_then(|idp| idp.issuer.as_mut());
+            oauth.authorization_server.iter_mut().chain(idp).for_each(use_punycode);
+        }
         url.set_fragment(None);
         address::require_secure(&url, true).map_err(|cause| invalid("url", cause))?;
         address::require_secure(&url, options.allow_http)
@@ -110,41 +116,99 @@ impl Config {
     }
 }
 
+/// Spells a URL in the standard way if anything between its `//` and the next slash is not printable ASCII.
+fn use_punycode(text: &mut String) {
+    let mut parts = text.split('/').skip(1);
+    if let (Some(""), Some(host)) = (parts.next(), parts.next())
+        && !host.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        && let Ok(url) = Url::parse(text)
+    {
+        *text = url.into();
+    }
+}
+
 /// Zero turns a timeout or an interval off.
 pub fn duration(ms: u32) -> Option<Duration> {
     (ms > 0).then(|| Duration::from_millis(ms.into()))
 }
 
-/// Reads options from one line of JSON, naming the one that is wrong.
+/// Reads options from JSON, naming the one that is wrong.
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(|cause| explain(json, &cause))
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
+        .map_err(|error| invalid(&error.path().to_string(), without_value(error.inner())))
 }
 
-fn explain(json: &str, cause: &serde_json::Error) -> Error {
+/// What serde has to say, less the value that it quotes: that may be a secret.
+fn without_value(cause: &serde_json::Error) -> String {
     let text = cause.to_string();
     let reason = text.rsplit_once(" at line ").map_or(text.as_str(), |(reason, _)| reason);
-    // Serde quotes a value of the wrong type, and that value may be a secret.
-    let expectation = reason.rsplit_once(", expected ").filter(|_| reason.starts_with("invalid"));
-    let reason = expectation.map_or(reason.to_owned(), |(_, expected)| format!("expected {expected}"));
-    let reason = reason.replace('`', "\"").replace("u32", "a whole number").replace("usize", "a whole number");
-    invalid(&path_to(json, json.as_ptr() as usize + cause.column()).join("."), reason)
+    let reason = if let Some((problem, _url)) = reason.split_once(": \"").filter(|_| reason.ends_with('"')) {
+        not_a_url(problem)
+    } else if reason.starts_with("unknown field") {
+        reason.to_owned()
+    } else {
+        reason.rsplit_once(", expected ").map_or(reason.to_owned(), |(_, expected)| format!("expected {expected}"))
+    };
+    let whole_numbers = ["u16", "u32", "u64", "usize"];
+    whole_numbers.iter().fold(reason.replace('`', "\""), |reason, name| reason.replace(name, "a whole number"))
 }
 
-/// The keys that lead to the last member that starts before an address within `json`.
-fn path_to(json: &str, address: usize) -> Vec<String> {
-    let object = Object::or_empty(Some(json));
-    let found = object.members().take_while(|(key, _)| (key.as_ptr() as usize) < address).last();
-    found.map_or_else(Vec::new, |(key, value)| {
-        let is_inside = address < value.as_ptr() as usize + value.len();
-        let below = if is_inside { path_to(value, address) } else { Vec::new() };
-        [vec![key.trim_matches('"').to_owned()], below].concat()
-    })
+fn not_a_url(problem: impl std::fmt::Display) -> String {
+    format!("it is not a URL like https://example.com/mcp ({problem})")
 }
 
 pub fn parse_url(option: &str, text: &str) -> Result<Url> {
-    Url::parse(text).map_err(|cause| invalid(option, format!("it is not a URL like https://example.com/mcp ({cause})")))
+    Url::parse(text).map_err(|cause| invalid(option, not_a_url(cause)))
 }
 
 pub fn invalid(option: &str, reason: impl std::fmt::Display) -> Error {
     Error::invalid_option(option, reason)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn an_error_names_the_option_and_never_its_value() {
+        let cases = [
+            ("maxCalls", json!({ "maxCalls": "hunter2" })),
+            ("maxCalls", json!({ "maxCalls": "hunter2: \"x\", expected hunter2" })),
+            ("transport", json!({ "transport": "hunter2" })),
+            ("transport", json!({ "transport": "hunter2: \"" })),
+            ("tools[1]", json!({ "tools": ["a", ["hunter2"]] })),
+            ("ignoreTool", json!({ "ignoreTool": "hunter2" })),
+            ("oauth.scopes", json!({ "oauth": { "scopes": "hunter2" } })),
+            ("oauth.signingAlgorithm", json!({ "oauth": { "signingAlgorithm": "hunter2" } })),
+            ("oauth.tokenEndpoint", json!({ "oauth": { "tokenEndpoint": "a.example/?key=hunter2" } })),
+            ("oauth.successUrl", json!({ "oauth": { "successUrl": "//?a, expected hunter2: \"hunter2" } })),
+        ];
+        for (option, options) in cases {
+            let error = parse::<Options>(&options.to_string()).err().unwrap();
+            assert_eq!(error.option.as_deref(), Some(option));
+            assert!(!error.message.contains("hunter2"), "{}", error.message);
+        }
+    }
+
+    fn config(options: Value) -> Config {
+        Config::from_json(&options.to_string()).unwrap()
+    }
+
+    #[test]
+    fn a_url_keeps_its_spelling_unless_its_host_is_unicode() {
+        let text = |url: &str| config(json!({ "url": url })).options.url;
+        assert_eq!(text("https://Bücher.example:443"), "https://xn--bcher-kva.example/");
+        assert_eq!(text("https://bücher.example/é#a"), "https://xn--bcher-kva.example/%C3%A9#a");
+        assert_eq!(text("https://Books.example:443/é"), "https://Books.example:443/é");
+    }
+
+    #[test]
+    fn any_url_may_have_a_unicode_host() {
+        let oauth = json!({ "authorizationServer": "https://bücher.example", "successUrl": "https://bücher.example" });
+        let options = config(json!({ "url": "https://a.example", "oauth": oauth })).options.oauth.unwrap();
+        assert_eq!(options.authorization_server.unwrap(), "https://xn--bcher-kva.example/");
+        assert_eq!(options.success_url.unwrap().as_str(), "https://xn--bcher-kva.example/");
+    }
 }

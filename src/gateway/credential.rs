@@ -1,6 +1,6 @@
 //! How the gateway gets into the upstream: with a token that it mints, or by client credentials.
 
-use std::{cell::RefCell, future::ready, rc::Rc};
+use std::{cell::RefCell, rc::Rc};
 
 use serde_json::json;
 
@@ -14,14 +14,13 @@ use super::{
 use crate::{
     auth::{Attempt, Credentials},
     error::{Code, Result},
-    host::{Pending, Response, Source, Verb},
+    host::{Host, Pending, Response, Source, Verb},
     issuer::Issuer,
     jsonrpc::members,
     net::{Headers, address},
 };
 
 const DEFAULT_SUBJECT: &str = "mcp-gangway";
-const DEFAULT_TTL_SECONDS: u32 = 300;
 const TOKEN_OBJECT: &str = "client-credentials";
 /// How long an isolate uses the shared token before asking its object again.
 const SHARED_TOKEN_MS: u64 = 10_000;
@@ -29,23 +28,21 @@ const SHARED_TOKEN_MS: u64 = 10_000;
 /// Authorization headers ready for use. A signature costs more than a whole call.
 pub struct Tokens {
     headers: Cache<String>,
-    issuer: RefCell<Option<Rc<Issuer>>>,
 }
 
 impl Default for Tokens {
     fn default() -> Self {
-        Self { headers: Cache::new(1024), issuer: RefCell::default() }
+        Self { headers: Cache::new(1024) }
     }
 }
 
 impl Gateway {
-    /// Holds the keys. Each token names its issuer by itself, since that may follow the request's origin.
     pub(super) fn issuer(&self, mint: &MintOptions) -> Result<Rc<Issuer>> {
-        let loaded = self.tokens.issuer.take().map_or_else(|| Issuer::new("", &mint.keys).map(Rc::new), Ok)?;
-        Ok(self.tokens.issuer.borrow_mut().insert(loaded).clone())
+        mint.key_holder()
     }
 
-    fn mint(&self, mint: &MintOptions, identity: &Identity, now_ms: u64) -> Result<String> {
+    async fn mint(&self, host: &Host, mint: &MintOptions, identity: &Identity) -> Result<String> {
+        let now_ms = host.unix_ms();
         let key = digest(&[&identity.key(self), &identity.origin]);
         if let Some(header) = self.tokens.headers.get(&key, now_ms) {
             return Ok(header);
@@ -61,10 +58,14 @@ impl Gateway {
             ("sub", json!(identity.subject.as_deref().or(mint.subject.as_deref()).unwrap_or(DEFAULT_SUBJECT))),
             ("scope", json!((!scopes.is_empty()).then(|| scopes.join(" ")))),
         ];
-        let (issuer, seconds) = (self.issuer(mint)?, u64::from(mint.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS)));
-        let header =
-            format!("Authorization: Bearer {}", issuer.sign(&issuer.claims(members(claims), seconds, now_ms)?)?);
-        Ok(self.tokens.headers.insert(&key, header, now_ms + seconds * 1000 / 2))
+        let (issuer, lifetime) = (self.issuer(mint)?, mint.lifetime()?);
+        let claims = issuer.claims(members(claims), lifetime, now_ms)?;
+        let token = match &host.ports.signer {
+            Some(signer) => issuer.sign_with(&**signer, &claims).await?,
+            None => issuer.sign(&claims)?,
+        };
+        let halfway_ms = now_ms + lifetime.seconds() * 1000 / 2;
+        Ok(self.tokens.headers.insert(&key, format!("Authorization: Bearer {token}"), halfway_ms))
     }
 }
 
@@ -79,9 +80,13 @@ struct Minted(Scene, Rc<Identity>);
 
 impl Source for Minted {
     fn read(&self) -> Pending<String> {
-        let Self(Scene { gateway, host, .. }, identity) = self;
-        let header = gateway.options.mint.as_ref().map(|mint| gateway.mint(mint, identity, host.unix_ms()));
-        Box::pin(ready(header.unwrap_or(Ok(String::new()))))
+        let (gateway, host, identity) = (self.0.gateway.clone(), self.0.host.clone(), self.1.clone());
+        Box::pin(async move {
+            match &gateway.options.mint {
+                Some(mint) => gateway.mint(&host, mint, &identity).await,
+                None => Ok(String::new()),
+            }
+        })
     }
 }
 

@@ -14,8 +14,8 @@ use crate::{
     error::{Code, Result},
     host::Level,
     http::Documents,
+    keys,
     net::address,
-    signatures,
 };
 
 const KEYS_MS: u64 = 10 * 60_000;
@@ -88,8 +88,8 @@ pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<
     (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
     let mut reason = "The token is not signed by a key of the issuer.";
     for key in keys.matching(&header.kid) {
-        reason = match signatures::verify(token, &key, &validation).map_err(|error| error.into_kind()) {
-            Ok(claims) => return Ok(Ok(claims)),
+        reason = match jsonwebtoken::decode(token, &key, &validation).map_err(|error| error.into_kind()) {
+            Ok(verified) => return Ok(Ok(verified.claims)),
             Err(ErrorKind::ExpiredSignature | ErrorKind::ImmatureSignature) => {
                 "The token has expired or is not valid yet."
             }
@@ -122,7 +122,7 @@ fn read_key(jwk: &Value) -> Option<(Option<String>, DecodingKey)> {
         "OKP" => DecodingKey::from_ed_components(text("x")?),
         _ => return None,
     };
-    Some((text("kid").map(String::from), key.ok()?))
+    Some((text("kid").map(String::from), key.ok().filter(keys::can_verify)?))
 }
 
 /// OpenID's place comes first, unlike in a sign-in: most issuers have it, and each new isolate asks again.

@@ -1,5 +1,7 @@
 //! A gateway's options, checked once.
 
+use std::{cell::OnceCell, rc::Rc};
+
 use jsonwebtoken::{Algorithm, AlgorithmFamily};
 use serde::Deserialize;
 use url::Url;
@@ -7,13 +9,14 @@ use url::Url;
 use crate::{
     config::{self, Config, Grant, Options, invalid},
     error::Result,
-    issuer::{Issuer, LONGEST_LIFETIME_SECONDS},
+    issuer::{Issuer, Lifetime},
     net::address,
 };
 
 /// A Worker has 128 MB for all of its requests, and holds a message about three times.
 const MESSAGE_BYTES: usize = 8 << 20;
 const LARGEST_MESSAGE_LIMIT: usize = 16 << 20;
+const TTL_SECONDS: u32 = 300;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -67,14 +70,31 @@ fn usual_algorithms() -> Vec<Algorithm> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct MintOptions {
-    pub keys: Vec<String>,
+    keys: Vec<String>,
     pub issuer: Option<String>,
     pub audience: Option<String>,
     /// For callers that have no identity of their own.
     pub subject: Option<String>,
     /// What those callers get, and the most that any other does.
     pub scopes: Option<Vec<String>>,
-    pub ttl_seconds: Option<u32>,
+    ttl_seconds: Option<u32>,
+    #[serde(skip)]
+    key_holder: OnceCell<Rc<Issuer>>,
+}
+
+impl MintOptions {
+    /// Each token names its issuer by itself, since that may follow the request's origin.
+    pub fn key_holder(&self) -> Result<Rc<Issuer>> {
+        if let Some(loaded) = self.key_holder.get() {
+            return Ok(loaded.clone());
+        }
+        let loaded = Rc::new(Issuer::new("", "mint.keys", &self.keys)?);
+        Ok(self.key_holder.get_or_init(|| loaded).clone())
+    }
+
+    pub fn lifetime(&self) -> Result<Lifetime> {
+        Lifetime::new("mint.ttlSeconds", self.ttl_seconds.unwrap_or(TTL_SECONDS))
+    }
 }
 
 impl GatewayOptions {
@@ -93,10 +113,8 @@ impl GatewayOptions {
             }
         }
         if let Some(mint) = &options.mint {
-            Issuer::new("", &mint.keys)?;
-            if mint.ttl_seconds.is_some_and(|ttl| !(2..=LONGEST_LIFETIME_SECONDS).contains(&ttl.into())) {
-                return Err(invalid("mint.ttlSeconds", "it must be between 2 seconds and an hour"));
-            }
+            mint.key_holder()?;
+            mint.lifetime()?;
         }
         for origin in &options.origins {
             let parsed = Url::parse(origin).map(|url| url.origin().ascii_serialization());

@@ -26,6 +26,7 @@ pub struct Ports {
     pub headers: Option<Rc<dyn Source>>,
     /// The JWT that the `jwt-bearer` and `enterprise` grants present.
     pub assertion: Option<Rc<dyn Source>>,
+    pub signer: Option<Rc<dyn Signer>>,
 }
 
 pub struct Host {

@@ -121,10 +121,12 @@ pub trait Store {
 
 /// What the page that the browser returns to should show.
 #[derive(Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(missing_as_null))]
 #[serde(rename_all = "camelCase")]
 pub struct Landing {
     pub ok: bool,
     pub message: String,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string | null"))]
     pub redirect: Option<Url>,
 }
 
@@ -150,4 +152,10 @@ pub trait Visit {
 /// Text that the user's own code, command or file provides afresh each time.
 pub trait Source {
     fn read(&self) -> Pending<String>;
+}
+
+/// The host's own cryptography, which signs many times faster than wasm does.
+pub trait Signer {
+    /// The RSASSA-PKCS1-v1_5 signature with SHA-256. `key` is an RSA private key in PKCS #8.
+    fn sign_rs256(&self, key: &[u8], message: &[u8]) -> Pending<Vec<u8>>;
 }

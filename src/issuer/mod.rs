@@ -1,41 +1,72 @@
 //! A token issuer that lives in memory: its keys, its metadata and the tokens it signs.
 
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use rsa::traits::PublicKeyParts;
+use rsa::{
+    pkcs1::DecodeRsaPrivateKey,
+    pkcs8::{EncodePrivateKey, SecretDocument},
+    traits::PublicKeyParts,
+};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
     config::invalid,
     error::{Code, Result},
+    host::Signer,
     jsonrpc::members,
     keys,
     secret::{base64url, random_token},
-    signatures,
 };
 
 pub const JWKS_PATH: &str = "/.well-known/jwks.json";
-pub const LONGEST_LIFETIME_SECONDS: u64 = 3600;
 const OWN_NAME: &str = "mcp-gangway";
+
+/// How long a minted token lasts.
+#[derive(Clone, Copy)]
+pub struct Lifetime(u64);
+
+impl Lifetime {
+    /// A token is renewed halfway through its life, and its times are whole seconds.
+    const SHORTEST: Self = Self(2);
+    pub const LONGEST: Self = Self(3600);
+
+    /// `option` is what gave the seconds.
+    pub fn new(option: &str, seconds: u32) -> Result<Self> {
+        let (seconds, Self(shortest), Self(longest)) = (seconds.into(), Self::SHORTEST, Self::LONGEST);
+        if !(shortest..=longest).contains(&seconds) {
+            return Err(invalid(option, format!("it must be from {shortest} to {longest} seconds")));
+        }
+        Ok(Self(seconds))
+    }
+
+    pub fn seconds(self) -> u64 {
+        self.0
+    }
+}
 
 pub struct Issuer {
     url: String,
     signing_key: EncodingKey,
+    /// The same key, as a `Signer` takes it.
+    pkcs8: SecretDocument,
     /// The signing key's public half first, then those that only verify older tokens.
     public_keys: Vec<Value>,
 }
 
 impl Issuer {
-    /// `pems` are RSA private keys in PEM. The first signs; all are published.
-    pub fn new(url: &str, pems: &[String]) -> Result<Self> {
-        let load = |pem: &String| {
-            let key = keys::from_pem(pem).map_err(|reason| invalid("keys", reason))?;
-            let public = public_jwk(&key).ok_or_else(|| invalid("keys", "each must be an RSA key"))?;
-            Ok((key, public))
-        };
-        let (private_keys, public_keys): (Vec<_>, Vec<_>) = pems.iter().map(load).collect::<Result<_>>()?;
-        let signing_key = private_keys.into_iter().next().ok_or_else(|| invalid("keys", "give at least one"))?;
-        Ok(Self { url: url.to_owned(), signing_key, public_keys })
+    /// `pems` are RSA private keys in PEM, given by `option`. The first signs; all are published.
+    pub fn new(url: &str, option: &str, pems: &[String]) -> Result<Self> {
+        let not_rsa = || invalid(option, "each must be an RSA key");
+        let (mut signing, mut public_keys) = (None, Vec::new());
+        for pem in pems {
+            let key = keys::from_pem(pem).map_err(|reason| invalid(option, reason))?;
+            let rsa = rsa::PrivateKey::from_pkcs1_der(key.as_bytes()).map_err(|_| not_rsa())?;
+            public_keys.push(public_jwk(&rsa));
+            signing.get_or_insert((key, rsa));
+        }
+        let (signing_key, rsa) = signing.ok_or_else(|| invalid(option, "give at least one"))?;
+        let pkcs8 = rsa.to_pkcs8_der().map_err(|_| not_rsa())?;
+        Ok(Self { url: url.to_owned(), signing_key, pkcs8, public_keys })
     }
 
     pub fn url(&self) -> &str {
@@ -75,7 +106,7 @@ impl Issuer {
     }
 
     /// The claims of a new token: the standard ones, overlaid with `extra`. A null removes one.
-    pub fn claims(&self, extra: Map<String, Value>, lifetime_seconds: u64, now_ms: u64) -> Result<Map<String, Value>> {
+    pub fn claims(&self, extra: Map<String, Value>, lifetime: Lifetime, now_ms: u64) -> Result<Map<String, Value>> {
         let now = now_ms / 1000;
         let standard = [
             ("iss", json!(self.url)),
@@ -83,13 +114,13 @@ impl Issuer {
             ("client_id", json!(OWN_NAME)),
             ("jti", json!(random_token()?)),
             ("iat", json!(now)),
-            ("exp", json!(now.saturating_add(lifetime_seconds))),
+            ("exp", json!(now.saturating_add(lifetime.seconds()))),
         ];
         let mut claims = members(standard);
         claims.extend(extra);
         claims.retain(|_, value| !value.is_null());
         match claims.get("exp").and_then(Value::as_u64) {
-            Some(expiry) if expiry <= now + LONGEST_LIFETIME_SECONDS => Ok(claims),
+            Some(expiry) if expiry <= now + Lifetime::LONGEST.seconds() => Ok(claims),
             _ => Err(invalid("ttlSeconds", "a token must expire within an hour")),
         }
     }
@@ -99,17 +130,31 @@ impl Issuer {
     }
 
     pub fn sign_as(&self, key_id: Option<String>, claims: &Map<String, Value>) -> Result<String> {
-        let mut header = Header::new(Algorithm::RS256);
-        header.kid = key_id;
-        signatures::sign(&header, claims, &self.signing_key)
+        keys::sign(&header(key_id), claims, &self.signing_key)
             .map_err(|cause| Code::CredentialFailed.error(format!("The token could not be signed: {cause}")))
+    }
+
+    /// Like `sign`, with the host doing the arithmetic.
+    pub async fn sign_with(&self, signer: &dyn Signer, claims: &Map<String, Value>) -> Result<String> {
+        let parts = [json!(header(self.key_id())), json!(claims)];
+        let signing_input = parts.map(|part| base64url(part.to_string())).join(".");
+        let signature = signer.sign_rs256(self.pkcs8.as_bytes(), signing_input.as_bytes()).await;
+        Ok(format!(
+            "{signing_input}.{}",
+            base64url(signature.map_err(|it| it.during("The token could not be signed"))?)
+        ))
     }
 }
 
+fn header(key_id: Option<String>) -> Header {
+    let mut header = Header::new(Algorithm::RS256);
+    header.kid = key_id;
+    header
+}
+
 /// Its `kid` is its RFC 7638 thumbprint.
-fn public_jwk(key: &EncodingKey) -> Option<Value> {
-    let key = signatures::rsa_key(key)?;
+fn public_jwk(key: &rsa::PrivateKey) -> Value {
     let (n, e) = (base64url(key.n_bytes()), base64url(key.e_bytes()));
     let kid = base64url(Sha256::digest(json!({ "e": e, "kty": "RSA", "n": n }).to_string()));
-    Some(json!({ "kty": "RSA", "use": "sig", "alg": "RS256", "kid": kid, "n": n, "e": e }))
+    json!({ "kty": "RSA", "use": "sig", "alg": "RS256", "kid": kid, "n": n, "e": e })
 }

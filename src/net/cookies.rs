@@ -1,7 +1,6 @@
 //! The cookies of one origin, which load balancers use to keep a session on one backend.
 
-use std::time::UNIX_EPOCH;
-
+use cookie::Cookie;
 use serde::{Deserialize, Serialize};
 
 use super::Headers;
@@ -10,6 +9,7 @@ use crate::limits;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Jar(Vec<Kept>);
 
+/// The Worker's sessions store this.
 #[derive(Clone, Serialize, Deserialize)]
 struct Kept {
     name: String,
@@ -19,21 +19,15 @@ struct Kept {
 }
 
 impl Kept {
-    /// The `cookie` crate would add a tenth to the module's size, for its date library.
     fn parse(line: &str, now_ms: u64) -> Option<Self> {
-        let mut pairs =
-            line.split(';').map(|part| part.split_once('=').map(|(name, value)| (name.trim(), value.trim())));
-        let (name, value) = pairs.next()?.filter(|(name, _)| !name.is_empty())?;
-        let attribute = |wanted| Some(pairs.clone().flatten().rfind(|(name, _)| name.eq_ignore_ascii_case(wanted))?.1);
-        let age = attribute("max-age").and_then(|age| age.parse::<i64>().ok());
-        let by_date = || {
-            let text = attribute("expires")?;
-            let date = httpdate::parse_http_date(text).or_else(|_| httpdate::parse_http_date(&text.replace('-', " ")));
-            Some(date.ok()?.duration_since(UNIX_EPOCH).ok()?.as_millis() as u64)
+        let cookie = Cookie::parse(line).ok()?;
+        let ms = |seconds: i64| u64::try_from(seconds).unwrap_or(0).saturating_mul(1000);
+        let expires_ms = match cookie.max_age() {
+            Some(age) => Some(now_ms.saturating_add(ms(age.whole_seconds()))),
+            None => cookie.expires_datetime().map(|date| ms(date.unix_timestamp())),
         };
-        let expires_ms = age.map(|age| now_ms.saturating_add_signed(age.saturating_mul(1000))).or_else(by_date);
-        let path = attribute("path").filter(|path| path.starts_with('/')).unwrap_or("/");
-        Some(Self { name: name.into(), value: value.into(), path: path.into(), expires_ms })
+        let path = cookie.path().filter(|path| path.starts_with('/')).unwrap_or("/");
+        Some(Self { name: cookie.name().into(), value: cookie.value().into(), path: path.into(), expires_ms })
     }
 }
 
@@ -72,5 +66,29 @@ mod tests {
         jar.store(&lines.iter().fold(Headers::default(), |all, line| all.with("Set-Cookie", line)), || 1000);
         assert_eq!(jar.header("/mcp", || 2000).unwrap(), "a=2; b=1");
         assert_eq!(jar.header("/mc/x", || 7000).unwrap(), "a=2; c=1");
+    }
+
+    #[test]
+    fn a_date_in_the_past_deletes_a_cookie_however_it_is_written() {
+        let dates = [
+            "Thu, 01-Jan-70 00:00:01 GMT",
+            "Thursday, 01-Jan-70 00:00:01 GMT",
+            "Thu Jan  1 00:00:01 1970",
+            "Mon, 01 Jan 1900 00:00:00 GMT",
+        ];
+        for date in dates {
+            let mut jar = Jar::default();
+            let deletion = format!("a=; Expires={date}");
+            jar.store(&Headers::default().with("Set-Cookie", "a=1").with("Set-Cookie", &deletion), || 5000);
+            assert_eq!(jar.header("/", || 5000), None, "{date}");
+        }
+    }
+
+    #[test]
+    fn a_jar_that_version_1_of_a_session_stored_still_opens() {
+        let stored = r#"[{"name":"a","value":"1","path":"/","expires_ms":null},{"name":"b","value":"2","path":"/mcp","expires_ms":9}]"#;
+        let jar: Jar = serde_json::from_str(stored).unwrap();
+        assert_eq!(jar.header("/mcp", || 8).unwrap(), "a=1; b=2");
+        assert_eq!(serde_json::to_string(&jar).unwrap(), stored);
     }
 }

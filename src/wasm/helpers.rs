@@ -4,19 +4,50 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use wasm_bindgen::prelude::*;
 
-use super::{Thrown, operations::now_ms};
+use super::{
+    operations::now_ms,
+    values::{Thrown, from_js, to_js},
+};
 use crate::{
+    advice::OptionNames,
     commands::forgeries,
     config,
-    error::Result,
-    issuer::{self, LONGEST_LIFETIME_SECONDS},
-    net::Headers,
+    error::{Code, Result},
+    issuer::{self, Lifetime},
+    net::{Headers, address},
 };
 
 /// Reads header lines into a JSON object.
 #[wasm_bindgen(js_name = parseHeaders)]
 pub fn parse_headers(text: &str) -> Result<String, Thrown> {
     Ok(json!(Headers::parse_fields(text)?).to_string())
+}
+
+/// Whether a URL names this machine.
+#[wasm_bindgen(js_name = isLoopback)]
+pub fn is_loopback(url: &str) -> bool {
+    url.parse().is_ok_and(|url| address::is_loopback(&url))
+}
+
+/// What a host's user calls an option, given that host's `optionNames`.
+#[wasm_bindgen(js_name = optionName)]
+pub fn option_name(option: &str, names: JsValue) -> String {
+    read_names(names).of(option)
+}
+
+fn read_names(names: JsValue) -> OptionNames {
+    from_js(names, Code::Internal).unwrap_or_default()
+}
+
+/// The seconds that a token lasts under the option `ttlSeconds`.
+#[wasm_bindgen(js_name = tokenLifetime)]
+pub fn token_lifetime(ttl_seconds: Option<f64>, names: JsValue) -> Result<f64, Thrown> {
+    let lifetime = lifetime(ttl_seconds.map(|seconds| seconds as u32));
+    Ok(lifetime.map_err(|error| Thrown::worded(error, &read_names(names)))?.seconds() as f64)
+}
+
+fn lifetime(ttl_seconds: Option<u32>) -> Result<Lifetime> {
+    ttl_seconds.map_or(Ok(Lifetime::LONGEST), |seconds| Lifetime::new("ttlSeconds", seconds))
 }
 
 #[derive(Deserialize)]
@@ -30,7 +61,7 @@ struct IssuerOptions {
 #[wasm_bindgen]
 pub struct Issuer {
     issuer: issuer::Issuer,
-    lifetime_seconds: u64,
+    lifetime: Lifetime,
 }
 
 #[wasm_bindgen]
@@ -38,15 +69,12 @@ impl Issuer {
     #[wasm_bindgen(constructor)]
     pub fn new(options: &str) -> Result<Self, Thrown> {
         let options: IssuerOptions = config::parse(options)?;
-        let lifetime_seconds = options.ttl_seconds.map_or(LONGEST_LIFETIME_SECONDS, u64::from);
-        if !(2..=LONGEST_LIFETIME_SECONDS).contains(&lifetime_seconds) {
-            return Err(config::invalid("ttlSeconds", "it must be between 2 seconds and an hour").into());
-        }
-        Ok(Self { issuer: issuer::Issuer::new(&options.url, &options.keys)?, lifetime_seconds })
+        let lifetime = lifetime(options.ttl_seconds)?;
+        Ok(Self { issuer: issuer::Issuer::new(&options.url, "keys", &options.keys)?, lifetime })
     }
 
-    pub fn jwks(&self) -> String {
-        self.issuer.jwks().to_string()
+    pub fn jwks(&self) -> JsValue {
+        to_js(&self.issuer.jwks())
     }
 
     pub fn document(&self, path: &str) -> Option<String> {
@@ -57,11 +85,13 @@ impl Issuer {
         Ok(self.issuer.sign(&self.claims(claims)?)?)
     }
 
-    pub fn forge(&self, stranger: &Self, claims: &str) -> Result<String, Thrown> {
-        Ok(json!(forgeries::forge(&self.issuer, &stranger.issuer, &self.claims(claims)?, now_ms())?).to_string())
+    #[wasm_bindgen(unchecked_return_type = "Forgery[]")]
+    pub fn forge(&self, stranger: &Self, claims: &str) -> Result<JsValue, Thrown> {
+        Ok(to_js(&forgeries::forge(&self.issuer, &stranger.issuer, &self.claims(claims)?, now_ms())?))
     }
 
     fn claims(&self, json: &str) -> Result<Map<String, Value>> {
-        self.issuer.claims(config::parse(json)?, self.lifetime_seconds, now_ms())
+        let extra = serde_json::from_str(json).map_err(|_| config::invalid("claims", "expected an object"))?;
+        self.issuer.claims(extra, self.lifetime, now_ms())
     }
 }

@@ -10,16 +10,27 @@ use std::{
 };
 
 use futures_util::Stream;
+use js_sys::{Date, Promise};
+use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::AbortSignal;
 
+use super::values::{error_from_js, from_js, to_js};
 use crate::{
-    error::Result,
-    host::{Notifier, Request, Response},
+    error::{Code, Result},
+    host::{Notifier, Pending, Request, Response},
     net::Headers,
 };
 
-/// How much of a body may wait for its reader before the host is told to pause.
-const QUEUED_BYTES: usize = 256 << 10;
+/// How much of a response may wait for its reader before the host is told to pause.
+#[derive(Clone, Copy, Default)]
+pub enum ReadAhead {
+    #[default]
+    OnePiece = 256 << 10,
+    /// The host pauses after each chunk, so a response that waits for room queues nothing.
+    Nothing = 0,
+}
 
 #[wasm_bindgen]
 extern "C" {
@@ -32,7 +43,13 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn timer(this: &Driver, id: u32, ms: f64);
     #[wasm_bindgen(method)]
-    pub fn invoke(this: &Driver, id: u32, service: &str, arguments: &str);
+    pub fn now(this: &Driver) -> f64;
+    #[wasm_bindgen(method)]
+    fn signal(this: &Driver, id: u32) -> AbortSignal;
+    #[wasm_bindgen(method, js_name = pollAfter)]
+    fn poll_after(this: &Driver, promise: &Promise);
+    #[wasm_bindgen(method)]
+    fn describe(this: &Driver, thrown: JsValue, code: JsValue) -> JsValue;
     #[wasm_bindgen(method)]
     pub fn resume(this: &Driver, id: u32);
     #[wasm_bindgen(method)]
@@ -43,15 +60,10 @@ extern "C" {
     pub fn log(this: &Driver, level: u8, text: &str);
     #[wasm_bindgen(method)]
     pub fn event(this: &Driver, json: &str);
-
-    #[wasm_bindgen(js_namespace = Date, js_name = now)]
-    fn date_now() -> f64;
-    #[wasm_bindgen(js_namespace = performance, js_name = now)]
-    pub fn performance_now() -> f64;
 }
 
 pub fn now_ms() -> u64 {
-    date_now() as u64
+    Date::now() as u64
 }
 
 #[derive(Default)]
@@ -60,8 +72,9 @@ pub struct Progress {
     pub has_head: bool,
     chunks: VecDeque<Vec<u8>>,
     queued: usize,
+    read_ahead: ReadAhead,
     is_paused: bool,
-    pub end: Option<Result<String>>,
+    pub end: Option<Result<()>>,
     /// The host has forgotten the operation, so there is nothing to cancel.
     pub is_finished: bool,
     waker: Option<Waker>,
@@ -72,21 +85,28 @@ impl Progress {
     pub fn push(&mut self, chunk: Vec<u8>) -> bool {
         self.queued += chunk.len();
         self.chunks.push_back(chunk);
-        self.is_paused = self.queued > QUEUED_BYTES;
+        self.is_paused = self.queued > self.read_ahead as usize;
         !self.is_paused
     }
 }
 
 pub struct Operations {
-    pub driver: Driver,
+    pub(super) driver: Driver,
     open: RefCell<BTreeMap<u32, Progress>>,
     next_id: Cell<u32>,
+    read_ahead: ReadAhead,
     dropped: Notifier,
 }
 
 impl Operations {
-    pub fn new(driver: Driver) -> Rc<Self> {
-        Rc::new(Self { driver, open: RefCell::default(), next_id: Cell::new(0), dropped: Notifier::default() })
+    pub fn new(driver: Driver, read_ahead: ReadAhead) -> Rc<Self> {
+        Rc::new(Self {
+            driver,
+            open: RefCell::default(),
+            next_id: Cell::new(0),
+            read_ahead,
+            dropped: Notifier::default(),
+        })
     }
 
     /// Numbers start at 0 and are never in use twice.
@@ -103,9 +123,31 @@ impl Operations {
 
     pub fn begin_request(self: &Rc<Self>, request: &Request) -> Operation {
         let operation = self.begin();
+        self.update(operation.id, |progress| progress.read_ahead = self.read_ahead);
         let (verb, url, headers) = (request.verb.as_str(), request.url.as_str(), request.headers.as_wire());
         self.driver.request(operation.id, verb, url, headers, request.body.as_bytes());
         operation
+    }
+
+    /// The signal aborts when the operation is dropped, and after a trap.
+    pub(super) fn begin_with_signal(self: &Rc<Self>) -> (Operation, AbortSignal) {
+        let operation = self.begin();
+        let signal = self.driver.signal(operation.id);
+        (operation, signal)
+    }
+
+    /// Awaits a promise within this program. `failure` is the code of a rejection that has none of its own.
+    pub fn outcome_of(self: &Rc<Self>, promise: Promise, failure: Code) -> Pending<JsValue> {
+        let (this, outcome) = (self.clone(), JsFuture::from(promise.clone()));
+        self.driver.poll_after(&promise);
+        Box::pin(
+            async move { outcome.await.map_err(|thrown| error_from_js(this.driver.describe(thrown, to_js(&failure)))) },
+        )
+    }
+
+    pub fn value_of<T: DeserializeOwned>(self: &Rc<Self>, promise: Promise, failure: Code) -> Pending<T> {
+        let outcome = self.outcome_of(promise, failure);
+        Box::pin(async move { from_js(outcome.await?, failure) })
     }
 
     /// Waits until no HTTP response is being read.
@@ -116,7 +158,7 @@ impl Operations {
     }
 
     /// Records news from the host, unless the operation has been dropped.
-    pub fn update<T>(&self, id: u32, change: impl FnOnce(&mut Progress) -> T) -> Option<T> {
+    pub(super) fn update<T>(&self, id: u32, change: impl FnOnce(&mut Progress) -> T) -> Option<T> {
         let mut open = self.open.borrow_mut();
         let progress = open.get_mut(&id)?;
         progress.waker.take().into_iter().for_each(Waker::wake);
@@ -143,7 +185,7 @@ impl Operation {
         )
     }
 
-    pub async fn end(&self) -> Result<String> {
+    pub async fn end(&self) -> Result<()> {
         poll_fn(|cx| self.poll(cx, |progress| progress.end.take())).await
     }
 

@@ -13,6 +13,13 @@ use crate::host::{Notifier, Output};
 /// host never holds a second copy of a whole message. So a piece that holds a line feed ends with one.
 const PIECE: usize = 256 << 10;
 
+/// Ends on a character, for readers that decode each piece by itself.
+fn first_piece(text: &[u8]) -> &[u8] {
+    let is_inside_character = |index: &usize| text.get(*index).is_some_and(|byte| byte & 0xc0 == 0x80);
+    let end = (PIECE - 3..=PIECE).rfind(|index| !is_inside_character(index)).unwrap_or(PIECE);
+    text.get(..end).unwrap_or(text)
+}
+
 #[derive(Default)]
 pub struct Outbox {
     buffers: RefCell<VecDeque<Vec<u8>>>,
@@ -37,7 +44,7 @@ impl Outbox {
         while !self.is_host_full.get() {
             let Some(buffer) = self.buffers.borrow_mut().pop_front() else { break };
             let rest = buffer.get(self.offset.get()..).unwrap_or_default();
-            let piece = rest.get(..PIECE).unwrap_or(rest);
+            let piece = first_piece(rest);
             self.unsent.set(self.unsent.get() - piece.len());
             self.is_host_full.set(true);
             if driver.write(piece) {

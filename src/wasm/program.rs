@@ -9,22 +9,22 @@ use std::{
 };
 
 use futures_util::future::LocalBoxFuture;
-use serde_json::Value;
+use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
 use super::{
-    Thrown,
-    operations::{Driver, Operations},
+    operations::{Driver, Operations, ReadAhead},
     output::Outbox,
-    ports::{JsPorts, from_json},
+    ports::ports,
+    services::{JsServices, Services},
+    values::{Thrown, error_from_js, from_js, to_js},
 };
 use crate::{
     bridge,
     commands::{account, check},
     config::Config,
     error::{Code, Result},
-    gateway::Object,
-    host::{Host, Tasks},
+    host::Host,
     net::Headers,
 };
 
@@ -37,77 +37,94 @@ impl Wake for Woken {
     }
 }
 
+type Outcome = Result<JsValue, Thrown>;
+
 /// A root future. The host reports what happens to each operation, and then calls `poll`.
 #[wasm_bindgen]
 pub struct Program {
-    pub(super) operations: Rc<Operations>,
+    operations: Rc<Operations>,
     outbox: Rc<Outbox>,
-    root: RefCell<Option<LocalBoxFuture<'static, Result<Value>>>>,
-    outcome: RefCell<Option<Result<Value>>>,
+    root: RefCell<Option<LocalBoxFuture<'static, Outcome>>>,
+    outcome: RefCell<Option<Outcome>>,
     woken: Arc<Woken>,
-    /// Set for a Durable Object, which takes request after request.
-    pub(super) object: Option<Rc<Object>>,
 }
 
 impl Program {
-    pub(super) fn new(
+    /// A program that ends with the report of `main`, or with its error as the host's user should read it.
+    pub fn new<Report: Serialize>(
         operations: Rc<Operations>,
-        outbox: Rc<Outbox>,
-        tasks: Tasks,
-        main: impl Future<Output = Result<Value>> + 'static,
+        host: Rc<Host>,
+        main: impl Future<Output = Result<Report>> + 'static,
     ) -> Self {
-        let root = RefCell::new(Some(Box::pin(tasks.run(main)) as LocalBoxFuture<_>));
+        let tasks = host.tasks.clone();
+        let main: LocalBoxFuture<Outcome> = Box::pin(async move {
+            main.await.map(|report| to_js(&report)).map_err(|error| Thrown::explained(error, &host))
+        });
         Self {
             operations,
-            outbox,
-            root,
+            outbox: Rc::default(),
+            root: RefCell::new(Some(Box::pin(tasks.run(main)))),
             outcome: RefCell::default(),
             woken: Arc::new(Woken(true.into())),
-            object: None,
         }
     }
 }
 
-fn prepare(driver: Driver, offer: &str, options: &str) -> Result<(Rc<Operations>, Rc<Host>, Rc<Config>)> {
-    let ports = JsPorts { operations: Operations::new(driver), offer: Rc::new(from_json(offer)?) };
-    let host = Host::new(ports.ports());
-    let config = Config::from_json(options).map_err(|error| host.explain(&error))?;
-    Ok((ports.operations, host, Rc::new(config)))
+/// What a bridge or a command starts from. Passing it to a `Program` uses it up.
+#[wasm_bindgen]
+pub struct Launch {
+    operations: Rc<Operations>,
+    host: Rc<Host>,
+    config: Rc<Config>,
+}
+
+#[wasm_bindgen]
+impl Launch {
+    #[wasm_bindgen(constructor)]
+    pub fn new(driver: Driver, services: &JsServices, options: &str) -> Result<Self, Thrown> {
+        let operations = Operations::new(driver, ReadAhead::OnePiece);
+        let host = Host::new(ports(&operations, Services::of(services)?));
+        let config = Config::from_json(options).map_err(|error| Thrown::explained(error, &host))?;
+        Ok(Self { operations, host, config: Rc::new(config) })
+    }
 }
 
 #[wasm_bindgen]
 impl Program {
     /// Operation 0 is the input. Failing operation 1 stops the bridge for that reason.
-    pub fn bridge(driver: Driver, offer: &str, options: &str) -> Result<Self, Thrown> {
-        let (operations, host, config) = prepare(driver, offer, options)?;
+    pub fn bridge(launch: Launch) -> Result<Self, Thrown> {
+        let Launch { operations, host, config } = launch;
         let (input, stop, outbox) = (operations.begin(), operations.begin(), Rc::<Outbox>::default());
         let reason =
             async move { stop.end().await.err().unwrap_or_else(|| Code::Closed.error("The bridge was closed.")) };
         let relay = bridge::run(&host, &config, Box::pin(input), outbox.clone(), reason)
-            .map_err(|error| host.explain(&error))?;
-        Ok(Self::new(operations, outbox, host.tasks.clone(), async {
+            .map_err(|error| Thrown::explained(error, &host))?;
+        let main = async {
             relay.await;
-            Ok(Value::Null)
-        }))
+            Ok(())
+        };
+        Ok(Self { outbox, ..Self::new(operations, host, main) })
     }
 
-    /// `forgeries` are the tokens that `check` expects the server to refuse.
-    pub fn command(driver: Driver, offer: &str, options: &str, name: &str, forgeries: &str) -> Result<Self, Thrown> {
-        let (operations, host, config) = prepare(driver, offer, options)?;
-        let (tasks, reader) = (host.tasks.clone(), host.clone());
-        let main: LocalBoxFuture<_> = match name {
-            "check" => Box::pin(check::check(host, config, from_json(forgeries)?)),
-            "login" => Box::pin(account::login(host, config)),
-            "logout" => Box::pin(account::logout(host, config)),
-            "status" => Box::pin(account::status(host, config)),
-            _ => return Err(Code::Internal.error(format!("There is no command {name}.")).into()),
-        };
-        Ok(Self::new(
-            operations,
-            Rc::default(),
-            tasks,
-            async move { main.await.map_err(|error| reader.explain(&error)) },
-        ))
+    /// `forgeries` are the tokens that the server is expected to refuse.
+    pub fn check(
+        launch: Launch,
+        #[wasm_bindgen(unchecked_param_type = "Forgery[]")] forgeries: JsValue,
+    ) -> Result<Self, Thrown> {
+        let main = check::check(launch.host.clone(), launch.config, from_js(forgeries, Code::Internal)?);
+        Ok(Self::new(launch.operations, launch.host, main))
+    }
+
+    pub fn login(launch: Launch) -> Self {
+        Self::new(launch.operations, launch.host.clone(), account::login(launch.host, launch.config))
+    }
+
+    pub fn logout(launch: Launch) -> Self {
+        Self::new(launch.operations, launch.host.clone(), account::logout(launch.host, launch.config))
+    }
+
+    pub fn status(launch: Launch) -> Self {
+        Self::new(launch.operations, launch.host.clone(), account::status(launch.host, launch.config))
     }
 
     pub fn head(&self, id: u32, status: u16, headers: String) {
@@ -123,16 +140,12 @@ impl Program {
 
     /// Ends a body or a timer.
     pub fn end(&self, id: u32) {
-        self.operations.update(id, |progress| (progress.end, progress.is_finished) = (Some(Ok(String::new())), true));
+        self.operations.update(id, |progress| (progress.end, progress.is_finished) = (Some(Ok(())), true));
     }
 
-    /// Gives the result of a service. What it holds is released by `cancel`.
-    pub fn resolve(&self, id: u32, json: String) {
-        self.operations.update(id, |progress| progress.end = Some(Ok(json)));
-    }
-
-    pub fn fail(&self, id: u32, error: &str) {
-        self.operations.update(id, |progress| progress.end = Some(from_json(error).and_then(Err)));
+    pub fn fail(&self, id: u32, error: JsValue) {
+        let error = error_from_js(error);
+        self.operations.update(id, |progress| progress.end = Some(Err(error)));
     }
 
     /// The host can take output again.
@@ -140,8 +153,8 @@ impl Program {
         self.outbox.host_drained();
     }
 
-    /// Runs until nothing is left to do. Returns the result once the program has ended and its output is out.
-    pub fn poll(&self) -> Result<Option<String>, Thrown> {
+    /// Runs until nothing is left to do. Returns `undefined` until the program has ended and its output is out.
+    pub fn poll(&self) -> Result<JsValue, Thrown> {
         let (waker, mut root) = (Waker::from(self.woken.clone()), self.root.borrow_mut());
         loop {
             while self.woken.0.swap(false, Relaxed) {
@@ -158,6 +171,6 @@ impl Program {
             }
         }
         let outcome = self.outcome.borrow_mut().take_if(|_| self.outbox.is_empty());
-        Ok(outcome.transpose()?.as_ref().map(Value::to_string))
+        outcome.unwrap_or(Ok(JsValue::UNDEFINED))
     }
 }

@@ -2,6 +2,7 @@ import { build } from 'esbuild';
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { pathToFileURL } from 'node:url';
 import { at, finish, tool } from '../support/basics.mjs';
 import { projectWithPackage } from '../support/tarball.mjs';
 import { KINDS } from './servers.mjs';
@@ -28,4 +29,18 @@ test('after 10,000 bridges, memory is where it was after 1,000', async (t) => {
     [],
   );
   assert.equal(servers[0].sessions.size, 0);
+});
+
+test('a message of 20 MB of line breaks fits in a heap of 100 MB', async (t) => {
+  const script = `
+    import { connectPort } from ${JSON.stringify(pathToFileURL(at('pkg', 'node.js')))};
+    const { port1, port2 } = new MessageChannel();
+    const fetch = async () => Response.json({ jsonrpc: '2.0', id: 1, result: {} });
+    const connection = await connectPort(port1, { url: 'https://server.invalid/', fetch });
+    port2.postMessage('{"jsonrpc":"2.0","id":1,' + '\\n'.repeat(20e6) + '"method":"ping"}');
+    port2.once('message', (answer) => (console.log(answer), connection.close()));`;
+  const flags = ['--max-old-space-size=100', '--input-type=module', '--eval', script];
+  const { code, stdout, stderr } = await finish(t, tool('node'), flags);
+  assert.deepEqual([code, stderr], [0, '']);
+  assert.deepEqual(JSON.parse(stdout).result, {});
 });

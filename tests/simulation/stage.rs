@@ -67,6 +67,7 @@ impl Stage {
             person: None,
             headers: Some(stage.clone()),
             assertion: None,
+            signer: None,
         });
         options["url"] = json!(URL);
         options["oauth"] = Value::Null;

@@ -1,7 +1,7 @@
 import { type BodyReader, fetchClient } from '../../core/http.ts';
 import type { Platform } from '../../core/platform.ts';
-import { initSync } from '../../generated/gangway.js';
-import module from './gangway.wasm';
+import { initSync } from '../../generated/gateway.js';
+import module from './gateway.wasm';
 
 const [FIRST_PIECE, LARGEST_PIECE] = [4 << 10, 256 << 10];
 

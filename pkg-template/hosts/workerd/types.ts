@@ -98,8 +98,9 @@ export interface Gateway<Env> {
 /** What we use of the runtime's own types, so that users need not install them. */
 export interface ObjectState {
   storage: {
-    get(key: string): Promise<unknown>;
+    get<T>(key: string): Promise<T | undefined>;
     put(key: string, value: unknown): Promise<void>;
+    delete(key: string): Promise<unknown>;
     setAlarm(at: number): Promise<void>;
     deleteAlarm(): Promise<void>;
     deleteAll(): Promise<void>;

@@ -1,9 +1,10 @@
 // `mcp-gangway/worker`: a Worker in front of a remote MCP server, and its Durable Object class.
-import { Driver, type Service, type Surroundings } from '../../core/driver.ts';
+import { Driver, type Surroundings } from '../../core/driver.ts';
 import { inCore, invalidOption, messageOf } from '../../core/errors.ts';
-import { fetchClient, headerLines, headerPairs, type HttpClient } from '../../core/http.ts';
+import { fetchClient, headerLines, headerPairs } from '../../core/http.ts';
 import { optionsJson, plainHeaders } from '../../core/options.ts';
-import { Gateway as CoreGateway } from '../../generated/gangway.js';
+import { StoreService } from '../../core/services.ts';
+import { Gateway as CoreGateway, type GatewayObject } from '../../generated/gateway.js';
 import { platform } from './platform.ts';
 import { type Forward, Responder } from './responder.ts';
 import type { Gateway, GatewayOptions, LogEntry, ObjectNamespace, ObjectState } from './types.ts';
@@ -12,8 +13,16 @@ export type { Gateway, GatewayOptions, LogEntry, UpstreamOptions } from './types
 
 const OBJECT_URL = 'https://object.invalid/';
 
+/** The Durable Objects, as `worker/src/gateway.rs` imports them. */
+interface Objects {
+  ask(name: string, headers: string): Promise<string>;
+  /** Without a time, erases all that the object has stored. */
+  schedule(at: number | undefined): Promise<void>;
+}
+
 interface Instance {
   core: CoreGateway;
+  objects: Objects;
   forward: Forward;
   surroundings: Surroundings;
 }
@@ -32,18 +41,6 @@ function coreOptions({ upstream, mint, binding: _binding, fetch: _fetch, log: _l
   return optionsJson({ ...rest, mint: keys, upstream: { ...relay, headers: plainHeaders(headers), oauth } });
 }
 
-/** Pauses a body after each chunk, until the core asks for the next. */
-const onDemand = (client: HttpClient): HttpClient => ({
-  close: () => client.close(),
-  send: (request, handler) =>
-    client.send(request, {
-      head: (status, headers) => handler.head(status, headers),
-      chunk: (bytes) => (handler.chunk(bytes), false),
-      end: () => handler.end(),
-      fail: (error) => handler.fail(error),
-    }),
-});
-
 function instantiate(options: GatewayOptions, env: object): Instance {
   platform.load();
   const json = coreOptions(options);
@@ -53,18 +50,19 @@ function instantiate(options: GatewayOptions, env: object): Instance {
   if (!namespace?.idFromName) throw invalidOption('binding', `no Durable Object namespace is bound as ${binding}`);
   const log = options.log ?? ((entry: LogEntry) => console.log(JSON.stringify(entry)));
   const send: Forward = (name, init) => namespace.get(namespace.idFromName(name)).fetch(OBJECT_URL, init);
-  const ask = async (_: AbortSignal, name: string, headers: string) =>
-    (await send(name, { headers: headerPairs(headers) })).text();
   return {
     core,
+    objects: {
+      ask: async (name, headers) => (await send(name, { headers: headerPairs(headers) })).text(),
+      schedule: () => Promise.reject(new Error('Only a Durable Object has an alarm.')),
+    },
     forward: (name, init) =>
       send(name, init).catch((error: unknown) => {
         if (!init.signal?.aborted) log({ type: 'warning', message: `A session's object failed: ${messageOf(error)}` });
         throw error;
       }),
     surroundings: {
-      http: onDemand(options.fetch ? fetchClient(options.fetch) : platform.http()),
-      services: { ask: { failure: 'credential_failed', run: ask } },
+      http: options.fetch ? fetchClient(options.fetch) : platform.http(),
       log: (level, message) => level === 'warn' && log({ type: 'warning', message }),
       onEvent: (entry) => log(entry as unknown as LogEntry),
     },
@@ -95,7 +93,7 @@ export function createGateway<Env extends object = Record<string, string>>(
       const responder = new Responder(request, ready.forward);
       const headers = headerLines(request.headers);
       const driver = new Driver(ready.surroundings, (own) =>
-        ready.core.request(own, responder, request.method, request.url, headers),
+        ready.core.request(own, ready.objects, responder, request.method, request.url, headers),
       );
       responder.connect(driver);
       // Lets the program cancel its upstream work and free its memory after the client has gone.
@@ -109,7 +107,7 @@ export function createGateway<Env extends object = Record<string, string>>(
 export class GatewaySession {
   readonly #storage: ObjectState['storage'];
   readonly #env: object;
-  #driver: Driver | undefined;
+  #running: { driver: Driver; object: GatewayObject } | undefined;
 
   constructor(state: ObjectState, env: object) {
     this.#storage = state.storage;
@@ -118,17 +116,14 @@ export class GatewaySession {
 
   async fetch(request: Request): Promise<Response> {
     if (!instanceFor) throw invalidOption('GatewaySession', 'its Worker must call createGateway');
-    const { core, forward, surroundings } = instanceFor(this.#env);
-    if (!this.#driver?.isRunning) {
-      const services = { ...surroundings.services, ...this.#services() };
-      this.#driver = new Driver({ ...surroundings, services }, (own) => core.object(own));
-      this.#driver.done.catch((error: unknown) => surroundings.log?.('warn', messageOf(error)));
-    }
-    const responder = new Responder(request, forward);
-    this.#driver.tell((program) =>
-      program.accept(responder, request.method, request.url, headerLines(request.headers)),
+    const instance = instanceFor(this.#env);
+    if (!this.#running?.driver.isRunning) this.#running = this.#start(instance);
+    const { driver, object } = this.#running;
+    const responder = new Responder(request, instance.forward);
+    driver.tell(() =>
+      inCore(() => object.accept(responder, request.method, request.url, headerLines(request.headers))),
     );
-    responder.connect(this.#driver);
+    responder.connect(driver);
     return responder.response;
   }
 
@@ -136,14 +131,24 @@ export class GatewaySession {
     await this.fetch(new Request(OBJECT_URL));
   }
 
-  #services(): Record<string, Service> {
+  #start({ core, objects, surroundings }: Instance): { driver: Driver; object: GatewayObject } {
     const storage = this.#storage;
-    const service = (run: Service['run']): Service => ({ failure: 'store_failed', run });
-    const erase = async () => void (await Promise.all([storage.deleteAlarm(), storage.deleteAll()]));
-    return {
-      get: service((_, key: string) => storage.get(key)),
-      set: service((_, key: string, text: string) => storage.put(key, text)),
-      schedule: service((_, at: number | null) => (at === null ? erase() : storage.setAlarm(at))),
+    const store = new StoreService({
+      get: (key) => storage.get<string>(key),
+      set: (key, text) => storage.put(key, text),
+      delete: async (key) => void (await storage.delete(key)),
+    });
+    const schedule: Objects['schedule'] = async (at) => {
+      await (at === undefined ? Promise.all([storage.deleteAlarm(), storage.deleteAll()]) : storage.setAlarm(at));
     };
+    let object!: GatewayObject;
+    const driver = new Driver(surroundings, (own) =>
+      (object = core.object(own, { ...objects, schedule }, store)).run(),
+    );
+    driver.done.then(
+      () => object.free(),
+      (error: unknown) => surroundings.log?.('warn', messageOf(error)),
+    );
+    return { driver, object };
   }
 }

@@ -13,7 +13,6 @@ use crate::{
     keys,
     net::{Headers, address},
     secret::random_token,
-    signatures,
 };
 
 pub type Form = Vec<(&'static str, String)>;
@@ -44,7 +43,7 @@ impl ClientKey {
     pub fn new(pem: &str, algorithm: Option<Algorithm>) -> Result<Self> {
         let key = keys::from_pem(pem).map_err(|reason| invalid("oauth.privateKey", reason))?;
         let usual = vec![Algorithm::RS256, Algorithm::ES256, Algorithm::ES384, Algorithm::EdDSA];
-        let works = |algorithm: &Algorithm| signatures::sign(&Header::new(*algorithm), &Map::new(), &key).is_ok();
+        let works = |algorithm: &Algorithm| keys::sign(&Header::new(*algorithm), &Map::new(), &key).is_ok();
         let algorithm = algorithm.map_or(usual, |chosen| vec![chosen]).into_iter().find(works);
         let unfit =
             || invalid("oauth.privateKey", "").advise("it is not a private key that fits {oauth.signingAlgorithm}.");
@@ -61,7 +60,7 @@ impl ClientKey {
             ("iat", json!(now)),
             ("exp", json!(now + 300)),
         ]);
-        signatures::sign(&Header::new(self.algorithm), &claims, &self.key)
+        keys::sign(&Header::new(self.algorithm), &claims, &self.key)
             .map_err(|cause| failed(format!("The client assertion could not be signed: {cause}")))
     }
 }

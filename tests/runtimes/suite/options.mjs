@@ -27,6 +27,9 @@ const WRONG = [
   ['tools', { tools: 'echo' }],
   ['oauth', { oauth: 'hunter2' }],
   ['oauth.scopes', { oauth: { scopes: 'a' } }],
+  ['oauth.scope', { oauth: { scope() {} } }],
+  ['oauth.successUrl', { oauth: { successUrl: 'example.com/?key=hunter2' } }],
+  ['oauth.grant', { oauth: { grant: 'hunter2' } }],
   ['oauth.userAgent', { oauth: { userAgent: {} } }],
 ];
 
@@ -37,7 +40,17 @@ export default {
       const error = await rejection(createBridge({ url: 'http://127.0.0.1/mcp', fetch, ...options }));
       ok(error instanceof GangwayError, `${name} gave ${error}`);
       same([error.code, /`(.*?)`/.exec(error.message)?.[1]], ['invalid_option', name]);
+      same(error.option, name);
       ok(!error.message.includes('hunter2'), `A value was shown: ${error.message}`);
+    }
+  },
+
+  async "a wrong option is refused in the host's own words"() {
+    for (const [option, options] of WRONG) {
+      const optionNames = { [option]: 'that setting' };
+      const error = await rejection(createBridge({ url: 'http://127.0.0.1/mcp', optionNames, ...options }));
+      ok(error.message.startsWith('Invalid that setting: ') && !error.message.includes('`'), error.message);
+      same(error.option, option);
     }
   },
 

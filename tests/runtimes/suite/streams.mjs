@@ -32,6 +32,26 @@ export default {
     await stage.released(url);
   },
 
+  async 'each piece of a large answer can be decoded by itself'({ stage }) {
+    const { readable, writable } = await createBridge({ url: await stage.open() });
+    // Unless it is given room, workerd cuts the pieces up further.
+    const [reader, writer] = [readable.getReader({ mode: 'byob' }), writable.getWriter()];
+    const strict = new TextDecoder('utf-8', { fatal: true });
+    async function ask(...messages) {
+      await writer.write(lines(...messages));
+      let line = '';
+      while (!line.endsWith('\n')) line += strict.decode((await reader.read(new Uint8Array(1e6))).value);
+      return JSON.parse(line);
+    }
+    await ask(INITIALIZE, INITIALIZED);
+    // One of these has a character across any given offset.
+    for (const padding of ['', ' ']) {
+      const text = padding + '🙂'.repeat(150_000);
+      ok(textOf(await ask(call(1, 'say', { text }))) === text, 'The answer has changed');
+    }
+    await reader.cancel();
+  },
+
   async 'a reader can bring its own buffer'({ stage }) {
     const { readable, writable } = await createBridge({ url: await stage.open() });
     const [reader, writer] = [readable.getReader({ mode: 'byob' }), writable.getWriter()];

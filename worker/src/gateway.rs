@@ -1,0 +1,119 @@
+//! The gateway's programs: one for each request of the Worker, and one for each Durable Object.
+
+use std::rc::Rc;
+
+use js_sys::Promise;
+use mcp_gangway::{
+    error::Code,
+    gateway::{self, Object, Objects, Scene},
+    host::{Host, Pending, Ports},
+    limits,
+    net::Headers,
+    wasm::{self, Driver, JsStore, Operations, Program, ReadAhead, Services, Thrown},
+};
+use wasm_bindgen::prelude::*;
+
+use crate::{
+    responder::{JsResponder, arrive},
+    signer::{ImportedKey, WebCrypto},
+};
+
+#[wasm_bindgen]
+extern "C" {
+    /// `Objects` in `pkg-template/hosts/workerd/worker.ts`. Each method is an async function, so none throws.
+    #[wasm_bindgen(typescript_type = "object")]
+    pub type JsObjects;
+
+    #[wasm_bindgen(method)]
+    fn ask(this: &JsObjects, object: &str, headers: &str) -> Promise;
+    #[wasm_bindgen(method)]
+    fn schedule(this: &JsObjects, at_ms: Option<f64>) -> Promise;
+}
+
+#[wasm_bindgen]
+pub struct Gateway {
+    core: Rc<gateway::Gateway>,
+    signing_key: Rc<ImportedKey>,
+}
+
+#[wasm_bindgen]
+impl Gateway {
+    #[wasm_bindgen(constructor)]
+    pub fn new(options: &str) -> Result<Self, Thrown> {
+        Ok(Self { core: gateway::Gateway::new(options)?, signing_key: Rc::default() })
+    }
+
+    fn scene(&self, driver: Driver, objects: JsObjects, store: Option<JsStore>) -> (Rc<Operations>, Scene) {
+        let operations = Operations::new(driver, ReadAhead::Nothing);
+        let ports = wasm::ports(&operations, Services { store, ..Services::default() });
+        let signer = Rc::new(WebCrypto { operations: operations.clone(), imported: self.signing_key.clone() });
+        let host = Host::new(Ports { signer: Some(signer), ..ports });
+        let objects = Rc::new(Namespace { operations: operations.clone(), js: objects });
+        (operations, Scene { gateway: self.core.clone(), host, objects })
+    }
+
+    pub fn request(
+        &self,
+        driver: Driver,
+        objects: JsObjects,
+        responder: JsResponder,
+        method: String,
+        url: &str,
+        headers: String,
+    ) -> Result<Program, Thrown> {
+        let (operations, scene) = self.scene(driver, objects, None);
+        let (request, responder) = arrive(&operations, responder, method, url, headers)?;
+        let (host, open) = (scene.host.clone(), operations.clone());
+        Ok(Program::new(operations, host.clone(), async move {
+            gateway::serve(scene, request, responder).await;
+            // Ending now would close an upstream connection whose response is all but over.
+            host.within(limits::LINGER, open.no_exchanges()).await;
+            Ok(())
+        }))
+    }
+
+    pub fn object(&self, driver: Driver, objects: JsObjects, store: JsStore) -> GatewayObject {
+        let (operations, scene) = self.scene(driver, objects, Some(store));
+        GatewayObject { operations, host: scene.host.clone(), object: Object::new(scene) }
+    }
+}
+
+/// A Durable Object, which takes request after request for as long as its program runs.
+#[wasm_bindgen]
+pub struct GatewayObject {
+    operations: Rc<Operations>,
+    host: Rc<Host>,
+    object: Rc<Object>,
+}
+
+#[wasm_bindgen]
+impl GatewayObject {
+    pub fn run(&self) -> Program {
+        let life = self.object.clone().run();
+        Program::new(self.operations.clone(), self.host.clone(), async {
+            life.await;
+            Ok(())
+        })
+    }
+
+    pub fn accept(&self, responder: JsResponder, method: String, url: &str, headers: String) -> Result<(), Thrown> {
+        let (request, responder) = arrive(&self.operations, responder, method, url, headers)?;
+        self.object.accept(request, responder);
+        Ok(())
+    }
+}
+
+struct Namespace {
+    operations: Rc<Operations>,
+    js: JsObjects,
+}
+
+impl Objects for Namespace {
+    fn ask(&self, object: &str, headers: &Headers) -> Pending<String> {
+        self.operations.value_of(self.js.ask(object, headers.as_wire()), Code::CredentialFailed)
+    }
+
+    fn schedule(&self, at_ms: Option<u64>) -> Pending<()> {
+        self.operations.value_of(self.js.schedule(at_ms.map(|ms| ms as f64)), Code::StoreFailed)
+    }
+}
