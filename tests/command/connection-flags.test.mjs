@@ -143,7 +143,7 @@ describe('the flag', { concurrency: 2 }, () => {
       [[], /^mcp-gangway: Ignoring 1 line/],
       [['--silent'], /^$/],
     ]) {
-      const { client } = await connected(t, [...flags, '--header-command', 'echo hello; echo X-A: 1']);
+      const { client } = await connected(t, [...flags, '--header-command', 'echo hello && echo X-A: 1']);
       client.closeStdin();
       assert.equal(await ending(client), 'code 0');
       assert.match(client.bridge.stderr, expected);

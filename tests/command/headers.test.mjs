@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { describe, test } from 'node:test';
+import { after, describe, test } from 'node:test';
 import { tool, until } from '../support/basics.mjs';
 import { connected, ending, fileWith, launch, openingError, scripted } from '../support/command.mjs';
+import { onPosix } from '../support/windows.mjs';
 
 const MCP_REMOTE = [process.execPath, tool('mcp-remote')];
 const SECRET = 'k3y-0123456789abcdef';
@@ -10,8 +11,12 @@ const ownHeaders = ({ log }) =>
   Object.fromEntries(Object.entries(log.at(-1).headers).filter(([name]) => /^(x-|authorization)/.test(name)));
 const demanding = (wanted) => (x) => x.headers.authorization !== wanted() && (x.send(401), true);
 
+/** A command line that runs `code` in any shell. */
+const running = (t, code) =>
+  `"${process.execPath}" "${fileWith(t, `const fs = require('fs'); ${code}`, 'helper.cjs')}"`;
+
 describe('headers', { concurrency: 2 }, () => {
-  test('reach the server as they do from mcp-remote', async (t) => {
+  test('reach the server as they do from mcp-remote', onPosix, async (t) => {
     const file = fileWith(t, '\uFEFF# keys\r\n\r\n X-File: a:b # c \r\nX-Late: file\r\nX-Early: ${WORD}');
     const helper = 'echo Refreshing...; echo "X-Command: ${MCP_REMOTE_SERVER_URL##*/}"; echo "X-Both: command"';
     const flags = [
@@ -57,7 +62,13 @@ describe('headers', { concurrency: 2 }, () => {
   test('from a command are fetched again after a 401, once for all waiting calls', async (t) => {
     let wanted = 'Bearer first';
     const [source, runs] = [fileWith(t, JSON.stringify({ Authorization: wanted })), fileWith(t, '')];
-    const flags = ['--header-command', `echo run >> ${runs}; cat ${source}`];
+    const flags = [
+      '--header-command',
+      running(
+        t,
+        `fs.appendFileSync(${JSON.stringify(runs)}, 'run\\n'); console.log(fs.readFileSync(${JSON.stringify(source)}, 'utf8'))`,
+      ),
+    ];
     const { client } = await connected(t, flags, { script: { intercept: demanding(() => wanted) } });
     await client.result(client.call());
     wanted = 'Bearer second';
@@ -66,19 +77,22 @@ describe('headers', { concurrency: 2 }, () => {
     assert.equal(readFileSync(runs, 'utf8'), 'run\nrun\n');
   });
 
-  test('from a command do not wait for an agent that it leaves behind', async (t) => {
+  test('from a command do not wait for an agent that it leaves behind', onPosix, async (t) => {
     const flags = ['--header-command', 'sleep 300 & echo "X-A: 1"', '--header-command-timeout', '0'];
     assert.deepEqual(ownHeaders((await connected(t, flags)).server), { 'x-a': '1' });
   });
 
   const failures = {
     fails: [
-      [`echo "token ${SECRET} is old: run sso login" >&2; exit 3`],
+      [`echo token ${SECRET} is old: run sso login >&2 && exit 3`],
       /status 3: token \[redacted\] is old: run sso/,
     ],
-    hangs: [['sleep 300', '--header-command-timeout', '0.2'], /did not end within 0.2 s/],
+    hangs: [
+      [running({ after }, 'setTimeout(() => {}, 30_000)'), '--header-command-timeout', '0.2'],
+      /did not end within 0.2 s/,
+    ],
     'prints a bare token': [[`echo ${SECRET}`], /Line 1 is not of the form/],
-    'never stops printing': [['yes'], /more than 1 MiB/],
+    'never stops printing': [[running({ after }, `for (;;) fs.writeSync(1, 'y\\n'.repeat(4096))`)], /more than 1 MiB/],
   };
   for (const [name, [flags, reason]] of Object.entries(failures)) {
     test(`from a command that ${name} become an error for the waiting request`, async (t) => {

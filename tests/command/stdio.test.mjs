@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { sleep, until } from '../support/basics.mjs';
 import { COMMAND, connected, ending, fileWith, runToEnd, scripted } from '../support/command.mjs';
+import { onPosix } from '../support/windows.mjs';
 
 const text = 'x'.repeat(2 << 20);
 const script = { tools: { large: (x) => x.json(x.answer({ content: [{ type: 'text', text }] })) } };
@@ -15,7 +16,7 @@ const CONVERSATION = [
 ].map((message) => JSON.stringify({ jsonrpc: '2.0', ...message }));
 
 describe('stdio', { concurrency: 2 }, () => {
-  test('may be files, with a BOM, CRLF and no last line break', async (t) => {
+  test('may be files, with a BOM, CRLF and no last line break', onPosix, async (t) => {
     const server = await scripted(t, script);
     const env = { IN: fileWith(t, `\uFEFF${CONVERSATION.join('\r\n')}`), OUT: fileWith(t, '') };
     const { code } = await runToEnd(t, [server.url], { env, command: shell('"$@" < "$IN" > "$OUT"') });
@@ -26,21 +27,21 @@ describe('stdio', { concurrency: 2 }, () => {
     assert.deepEqual([code, first.id, second.result.content[0].text, wasDeleted(server)], [0, 1, text, true]);
   });
 
-  test('that is empty or closed from the start sends nothing', async (t) => {
+  test('that is empty or closed from the start sends nothing', onPosix, async (t) => {
     const server = await scripted(t);
     for (const line of ['"$@" < /dev/null', '"$@" <&- >&-'])
       assert.deepEqual(await runToEnd(t, [server.url], { command: shell(line) }), { code: 0, stdout: '', stderr: '' });
     assert.deepEqual(server.log, []);
   });
 
-  test('into a pipe whose reader leaves ends quietly', async (t) => {
+  test('into a pipe whose reader leaves ends quietly', onPosix, async (t) => {
     const server = await scripted(t, script);
     const command = shell('{ "$@"; echo "status $?" >&2; } | head -c 10');
     const { stderr } = await runToEnd(t, [server.url], { command, input: CONVERSATION.join('\n') });
     assert.deepEqual([stderr, wasDeleted(server)], ['status 0\n', true]);
   });
 
-  test('whose output is closed while idle ends the session and the process', async (t) => {
+  test('whose output is closed while idle ends the session and the process', onPosix, async (t) => {
     const { server, client } = await connected(t);
     client.bridge.child.stdout.destroy();
     assert.deepEqual([await ending(client), client.bridge.stderr, wasDeleted(server)], ['code 0', '', true]);
@@ -63,7 +64,7 @@ describe('stdio', { concurrency: 2 }, () => {
     assert.equal(await ending(client), 'code 0');
   });
 
-  test('whose reader is stuck does not keep SIGTERM from working', async (t) => {
+  test('whose reader is stuck does not keep SIGTERM from working', onPosix, async (t) => {
     const { child } = await withUnreadAnswer(t);
     child.kill('SIGTERM');
     assert.equal(await until(() => child.exitCode), 143);
@@ -75,7 +76,7 @@ describe('stdio', { concurrency: 2 }, () => {
     for (let round = 0; round < 3; round++) await client.result(client.call());
   });
 
-  test('answers a call in flight at SIGINT, and ends the session', async (t) => {
+  test('answers a call in flight at SIGINT, and ends the session', onPosix, async (t) => {
     const { server, client } = await connected(t, [], { script: { tools: { stalled: (x) => x.stream() } } });
     const call = client.call('stalled');
     await until(() => server.runOf(call));

@@ -4,7 +4,7 @@ import { SseServer } from '../acceptance/faults/lib/sse-server.mjs';
 import { freePort, serve } from '../support/basics.mjs';
 import { runToEnd, scripted } from '../support/command.mjs';
 import { ERAS, startServer, TOOL_NAMES } from '../support/sdk.mjs';
-import { SERVER } from './scene.mjs';
+import { script, SERVER } from './scene.mjs';
 
 const STEPS = ['connection', 'transport', 'protocol', 'auth', 'tools', 'prompts', 'resources'];
 const FORGERIES = ['no token', 'expired token', 'wrong audience', 'wrong issuer', 'foreign key', 'alg: none'];
@@ -76,7 +76,11 @@ describe('check with a command', { concurrency: 2 }, () => {
   test('says what to do about a wrong path, a distrusted issuer and an exit', async (t) => {
     await assertFails(check(t, '--', ...SERVER, '--path', '/rpc'), 'transport', /404.*--path/s);
     await assertFails(check(t, '--env', 'OAUTH_ISSUER=urn:other', '--', ...SERVER), 'auth', /401.*OAUTH_ISSUER/s);
-    await assertFails(check(t, '--', 'sh', '-c', 'echo no database; exit 4'), 'server', /status 4[^]*no database/);
+    await assertFails(
+      check(t, '--', ...script('console.log(`no database`); process.exitCode = 4')),
+      'server',
+      /status 4[^]*no database/,
+    );
   });
 });
 

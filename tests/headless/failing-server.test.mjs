@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { scratch, serve, until } from '../support/basics.mjs';
 import { ending, launch, openingError, runToEnd } from '../support/command.mjs';
+import { IS_WINDOWS } from '../support/windows.mjs';
 import { running, script, SERVER } from './scene.mjs';
 
 const LAST_WORDS = 'for (let i = 1; i <= 30; i++) console.error(`\\x1b[31mline ${i}\\x1b[0m`); process.exitCode = 3';
@@ -11,13 +12,17 @@ const LAST_WORDS = 'for (let i = 1; i <= 30; i++) console.error(`\\x1b[31mline $
 describe('run, with a server that', { concurrency: 2 }, () => {
   const failures = {
     exits: [[], script(LAST_WORDS), /exited with status 3\. Its last output:\nline 21\n[^]*line 30$/],
-    'exits with status 0': [[], ['true'], /exited with status 0/],
-    'is killed': [[], ['sh', '-c', 'kill -9 $$'], /was ended by SIGKILL/],
-    'cannot be started': [[], ['no-such-program'], /could not be started .*no-such-program ENOENT/],
+    'exits with status 0': [[], script('0'), /exited with status 0/],
+    ...(!IS_WINDOWS && { 'is killed': [[], ['sh', '-c', 'kill -9 $$'], /was ended by SIGKILL/] }),
+    'cannot be started': [
+      [],
+      ['no-such-program'],
+      IS_WINDOWS ? /no-such-program/ : /could not be started .*no-such-program ENOENT/,
+    ],
     'never listens': [
-      ['--ready-timeout', '1'],
-      ['sh', '-c', 'echo thinking; sleep 100'],
-      /did not listen on port \d+ within 1 s.*--port[^]*thinking/,
+      ['--ready-timeout', '3'],
+      script('console.log(`thinking`); setTimeout(() => {}, 100_000)'),
+      /did not listen on port \d+ within 3 s.*--port[^]*thinking/,
     ],
   };
   for (const [name, [flags, command, reason]] of Object.entries(failures)) {
@@ -32,13 +37,13 @@ describe('run, with a server that', { concurrency: 2 }, () => {
   }
 
   test('fails before the client has spoken, still answers it', async (t) => {
-    const client = launch(t, ['run', '--', 'false']);
+    const client = launch(t, ['run', '--', ...script('process.exit(1)')]);
     await until(() => client.bridge.stderr.includes('status 1'));
     assert.match((await openingError(client)).message, /exited with status 1/);
   });
 
   test('fails while the client stays silent, ends', async (t) => {
-    assert.equal(await ending(launch(t, ['run', '--', 'false'])), 'code 1');
+    assert.equal(await ending(launch(t, ['run', '--', ...script('process.exit(1)')])), 'code 1');
   });
 
   test('crashes during a call, gives its status rather than the broken connection', async (t) => {
@@ -69,7 +74,13 @@ describe('run, with a server that', { concurrency: 2 }, () => {
       [['node'], /after --/],
     ];
     for (const [flags, reason] of mistakes) {
-      const { code, stderr } = await runToEnd(t, ['run', ...flags, '--', 'touch', marker]);
+      const { code, stderr } = await runToEnd(t, [
+        'run',
+        ...flags,
+        '--',
+        ...script('fs.writeFileSync(process.argv[1], ``)'),
+        marker,
+      ]);
       assert.match(stderr, reason);
       assert.equal(code, 2);
       assert.ok(!existsSync(marker), flags[0]);

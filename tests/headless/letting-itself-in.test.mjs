@@ -4,7 +4,7 @@ import { request } from 'node:http';
 import { createServer } from 'node:net';
 import { describe, test } from 'node:test';
 import { decodeProtectedHeader } from 'jose';
-import { CLI, freePort, sleep, start, tool, until } from '../support/basics.mjs';
+import { at, CLI, freePort, sleep, start, until } from '../support/basics.mjs';
 import { launch, sandboxWith } from '../support/command.mjs';
 import { connectHttp, connectStdio } from '../support/sdk.mjs';
 import { running, seenIn, SERVER } from './scene.mjs';
@@ -37,7 +37,9 @@ describe('run', { concurrency: 2 }, () => {
   test("works under npm's mcp-proxy", async (t) => {
     const port = await freePort();
     const words = ['--host', '127.0.0.1', '--port', `${port}`, '--', process.execPath, CLI, 'run', '--', ...SERVER];
-    const proxy = start(t, process.execPath, [tool('mcp-proxy'), ...words], { env: sandboxWith(t).env });
+    const proxy = start(t, process.execPath, [at('tests/node_modules/mcp-proxy/dist/bin/mcp-proxy.mjs'), ...words], {
+      env: sandboxWith(t).env,
+    });
     await until(() => fetch(`http://127.0.0.1:${port}/ping`).catch(() => assert.equal(proxy.child.exitCode, null)));
     const peer = await connectHttp(t, 'handshake', `http://127.0.0.1:${port}/mcp`);
     assert.equal(seenIn(await peer.call('whoami')).claims.sub, 'mcp-gangway');

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { until } from '../support/basics.mjs';
 import { ending, fileWith, launch } from '../support/command.mjs';
+import { onPosix, onWindows } from '../support/windows.mjs';
 
 // A server with a worker that ignores SIGTERM. It listens unless it is to stay in its boot.
 const FAMILY = `
@@ -41,8 +41,8 @@ const ENDINGS = {
 
 // A zombie has ended, though nothing may ever reap it.
 function isRunning(pid) {
-  if (process.platform !== 'linux') return spawnSync('kill', ['-0', pid]).status === 0;
   try {
+    if (process.platform !== 'linux') return process.kill(Number(pid), 0);
     return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'latin1'));
   } catch {
     return false;
@@ -58,7 +58,7 @@ async function family(t, launcher, env, subcommand = 'run') {
   return { client, gone, wasAsked: () => existsSync(`${file}.farewell`) };
 }
 
-describe("the server's whole tree ends", { concurrency: 4 }, () => {
+describe("the server's whole tree ends", { concurrency: 4, ...onPosix }, () => {
   for (const [cause, [end, ended]] of Object.entries(ENDINGS)) {
     for (const [launcher, env] of [
       ['npm start', {}],
@@ -86,4 +86,21 @@ describe("the server's whole tree ends", { concurrency: 4 }, () => {
     assert.equal(await ending(client), 'code 130');
     await gone();
   });
+});
+
+describe('on Windows, a server behind a .cmd ends with its worker', onWindows, () => {
+  const SERVER = `
+    const code = 'setTimeout(() => {}, 300_000)';
+    const worker = require('node:child_process').spawn(process.execPath, ['-e', code], { detached: true });
+    console.log('family', process.pid, worker.pid, 'complete');`;
+  for (const cause of ['closed stdin', 'SIGKILL']) {
+    test(`on ${cause}`, async (t) => {
+      const shim = fileWith(t, `@"${process.execPath}" "${fileWith(t, SERVER, 'server.cjs')}"\r\n`, 'start.cmd');
+      const client = launch(t, ['run', '--', shim]);
+      const [, ...pids] = await until(() => /family (\d+) (\d+) complete/.exec(client.bridge.stderr));
+      assert.ok(pids.every(isRunning));
+      ENDINGS[cause][0](client.bridge);
+      await until(() => !pids.some(isRunning), 'the tree to end');
+    });
+  }
 });

@@ -1,10 +1,12 @@
 // The files of a sign-in, without a keychain.
 import assert from 'node:assert/strict';
-import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { closeSync, cpSync, existsSync, openSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { fileStore } from '../../pkg/system.js';
 import { at, scratch, until } from '../support/basics.mjs';
+import { runToEnd } from '../support/command.mjs';
+import { IS_WINDOWS, onPosix, onWindows } from '../support/windows.mjs';
 import { ISSUER, meetRemote, SERVER } from './remote.mjs';
 import { protect, signedIn } from './scene.mjs';
 
@@ -29,7 +31,7 @@ test('a stored sign-in goes out on the first POST, with no request before it', a
   assert.deepEqual(authority.log, []);
 });
 
-test('folders are 0700 and files 0600 whatever the umask', async (t) => {
+test('folders are 0700 and files 0600 whatever the umask', onPosix, async (t) => {
   const mask = process.umask(0);
   t.after(() => process.umask(mask));
   const { user } = await signedIn(t);
@@ -45,7 +47,9 @@ test("the folder is our variable's, else one inside mcp-remote's, else the state
   user.env.MCP_GANGWAY_CONFIG_DIR = scratch(t);
   assert.equal(await folderOfLogin(), user.env.MCP_GANGWAY_CONFIG_DIR);
   user.env.MCP_GANGWAY_CONFIG_DIR = user.env.MCP_REMOTE_CONFIG_DIR = '';
-  assert.equal(await folderOfLogin(), join(user.env.XDG_STATE_HOME, 'mcp-gangway'));
+  user.env.USERPROFILE = scratch(t);
+  const usual = IS_WINDOWS ? join(user.env.USERPROFILE, '.mcp-gangway') : join(user.env.XDG_STATE_HOME, 'mcp-gangway');
+  assert.equal(await folderOfLogin(), usual);
 });
 
 test('--resource, headers and authorize parameters each keep an account apart', async (t) => {
@@ -102,7 +106,7 @@ test("a killed writer's whole draft becomes the record, and a partial one is rem
   );
 });
 
-test('a bridge that is told to stop during a refresh saves the rotated token first', async (t) => {
+test('a bridge that is told to stop during a refresh saves the rotated token first', onPosix, async (t) => {
   const { authority, user } = await signedIn(t);
   const client = await user.join();
   const { sendTokens } = authority;
@@ -116,7 +120,7 @@ test('a bridge that is told to stop during a refresh saves the rotated token fir
   assert.equal(JSON.parse((await user.stored()).text).tokens.refresh, authority.grants.all[0].refreshToken);
 });
 
-test('--store memory writes nothing, and --store keychain never falls back to a plain file', async (t) => {
+test('--store memory writes nothing, and --store keychain never falls back to a plain file', onPosix, async (t) => {
   const { user } = await protect(t);
   await (await user.join({ args: ['--store', 'memory'] })).quit();
   const { code, stderr } = await user.run('login', '--store', 'keychain');
@@ -124,3 +128,39 @@ test('--store memory writes nothing, and --store keychain never falls back to a 
   assert.match(stderr, /could not be saved.*no keychain answers/);
   assert.deepEqual(user.sandbox.files(), []);
 });
+
+test('a sign-in that version 0.1 kept in AppData is moved, and still opens', onWindows, async (t) => {
+  const home = scratch(t);
+  const env = { MCP_REMOTE_CONFIG_DIR: '', USERPROFILE: home, LOCALAPPDATA: join(home, 'AppData', 'Local') };
+  const earlier = join(env.LOCALAPPDATA, 'Packages', 'Claude_1', 'LocalCache', 'Local', 'mcp-gangway');
+  cpSync(at('tests', 'sign-in', 'format-1', 'plain'), earlier, { recursive: true });
+  const { signedIn: opens, path } = JSON.parse((await runToEnd(t, ['status', SERVER, '--json'], { env })).stdout);
+  assert.deepEqual([opens, dirname(path), existsSync(earlier)], [true, join(home, '.mcp-gangway'), false]);
+});
+
+for (const [name, heldMs] of [
+  ['for a moment', 300],
+  ['throughout', Infinity],
+]) {
+  test(`a refresh while another program has the record open ${name} costs no sign-in`, onWindows, async (t) => {
+    const { authority, user, path } = await signedIn(t);
+    const client = await user.join();
+    const { sendTokens } = authority;
+    let release;
+    authority.sendTokens = (x, tokens) => {
+      const reader = openSync(path, 'r');
+      release = () => closeSync(reader);
+      if (heldMs < Infinity) setTimeout(release, heldMs);
+      authority.sendTokens = sendTokens;
+      sendTokens(x, tokens);
+    };
+    authority.grants.expireAccessTokens();
+    await client.result(client.call());
+    await client.quit({ crash: true });
+    if (heldMs === Infinity) release();
+    authority.grants.expireAccessTokens();
+    await user.join();
+    user.expectTabs(1, 'after both refreshes');
+    assert.equal(authority.grants.replays, 0);
+  });
+}
