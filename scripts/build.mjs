@@ -14,8 +14,8 @@ const TARGET = 'wasm32-unknown-unknown';
 const keepsNames = Boolean(process.env.GANGWAY_KEEP_NAMES);
 /** An incremental build is for trying a change, where size does not matter. */
 const isDraft = process.env.CARGO_PROFILE_RELEASE_INCREMENTAL === 'true';
-/** Each module of the package, and its crate. Only a Worker loads the second. */
-const MODULES = { gangway: 'mcp_gangway', gateway: 'mcp_gangway_worker' };
+/** The crates in `modules/`. */
+const MODULES = ['gangway', 'gateway'];
 const generated = at('pkg-template', 'generated');
 
 /** Returns the folder of the compiled modules. */
@@ -54,7 +54,7 @@ function writeTwins() {
 install('.', ['--ignore-scripts']);
 const folder = compile();
 const modules = await Promise.all(
-  Object.entries(MODULES).map(async ([name, crate]) => [name, await pack(name, join(folder, `${crate}.wasm`))]),
+  MODULES.map(async (name) => [name, await pack(name, join(folder, `${name}_module.wasm`))]),
 );
 writeTwins();
 rmSync(at('pkg'), { recursive: true, force: true });

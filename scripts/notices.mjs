@@ -7,7 +7,7 @@ function crates(target) {
   const tree = capture('cargo', [
     'tree',
     '--locked',
-    '--package=mcp-gangway-worker',
+    '--package=gateway-module',
     '--target',
     target,
     '--edges=normal,no-proc-macro',

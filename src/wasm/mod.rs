@@ -1,4 +1,4 @@
-//! The boundary with JavaScript. The crate in `worker/` adds the gateway to it.
+//! The boundary with JavaScript. `modules/gateway` adds the gateway to it.
 //!
 //! Each `Program` is one root future that its host polls. No queue is shared between programs, so a
 //! Worker's requests never wake one another, and a trap surfaces as an exception from `poll`.

@@ -13,7 +13,7 @@ export type { Gateway, GatewayOptions, LogEntry, UpstreamOptions } from './types
 
 const OBJECT_URL = 'https://object.invalid/';
 
-/** The Durable Objects, as `worker/src/gateway.rs` imports them. */
+/** The Durable Objects, as `modules/gateway/src/gateway.rs` imports them. */
 interface Objects {
   ask(name: string, headers: string): Promise<string>;
   /** Without a time, erases all that the object has stored. */
