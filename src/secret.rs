@@ -51,6 +51,10 @@ impl Secrets {
         self.0.borrow().iter().rev().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
     }
 
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0.borrow().iter().any(|secret| text.contains(secret))
+    }
+
     /// How much of a secret `text` ends with, as it does when a body is cut short.
     fn cut_secret_length(&self, text: &str) -> Option<usize> {
         let known = self.0.borrow();

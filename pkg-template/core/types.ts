@@ -92,6 +92,8 @@ export interface OAuthOptions {
   skipIssuerValidation?: boolean;
   /** Skips discovery, for a grant that needs no person. */
   tokenEndpoint?: string;
+  /** The device authorization endpoint of a provider whose metadata leaves it out. */
+  deviceEndpoint?: string;
   /** Shows the server the ID token instead of the access token. */
   useIdToken?: boolean;
   /** A PEM key with which the client authenticates (`private_key_jwt`). */

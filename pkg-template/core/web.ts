@@ -67,6 +67,7 @@ export function popupSignIn(
       return {
         redirectUri: absolute(options.redirectUri),
         open(url) {
+          channel?.close();
           channel = channelFor(url);
           channel.addEventListener('message', ({ data }) => {
             if (typeof data !== 'string') return;

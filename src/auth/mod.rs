@@ -3,10 +3,11 @@
 mod lifetime;
 pub mod oauth;
 mod supplied;
+pub mod well_known;
 
 use std::rc::Rc;
 
-use oauth::{OAuth, Progress, Record};
+use oauth::{OAuth, Record, Remedies};
 use supplied::{Issued, Supplied};
 use url::Url;
 
@@ -14,7 +15,7 @@ use crate::{
     config::Config,
     error::{Code, Error, Result},
     host::{Host, Response, Verb},
-    net::{Headers, challenge::Challenge},
+    net::{Headers, address, challenge::Challenge},
 };
 
 pub struct Credentials {
@@ -35,7 +36,7 @@ pub struct Attempt {
     has_resupplied: bool,
     has_own_authorization: bool,
     record: Option<Rc<Record>>,
-    progress: Progress,
+    remedies: Remedies,
 }
 
 impl Attempt {
@@ -47,7 +48,7 @@ impl Attempt {
 impl Credentials {
     pub fn new(host: &Rc<Host>, config: &Rc<Config>) -> Result<Self> {
         config.options.headers.values().for_each(|value| host.secrets.add(value));
-        config.url.query_pairs().for_each(|(_, value)| host.secrets.add(&value));
+        address::possible_keys(&config.url).iter().for_each(|key| host.secrets.add(key));
         let supplied = host.ports.headers.clone().map(|source| Supplied::new(host, source));
         let options = config.options.oauth.as_ref().filter(|_| config.headers.get("authorization").is_none());
         let oauth = options.map(|options| OAuth::new(host, config, options)).transpose()?;
@@ -72,7 +73,7 @@ impl Credentials {
         headers.fill_from(&self.config.headers);
         attempt.has_own_authorization = headers.get("authorization").is_some();
         if let Some(oauth) = self.oauth.as_ref().filter(|_| !attempt.has_own_authorization) {
-            attempt.record = oauth.apply(verb, url, headers, &mut attempt.progress).await?;
+            attempt.record = oauth.apply(verb, url, headers, &mut attempt.remedies).await?;
         }
         Ok(())
     }
@@ -81,7 +82,7 @@ impl Credentials {
     pub async fn recover(&self, response: &Response, attempt: &mut Attempt) -> Result<bool> {
         if let (Some(oauth), Some(record)) = (&self.oauth, &attempt.record) {
             oauth.note_nonce(&response.headers);
-            if matches!(response.status, 400 | 403 | 500) && oauth.withhold_if_spent(record, &attempt.progress) {
+            if matches!(response.status, 400 | 403 | 500) && oauth.withhold_if_spent(record, &attempt.remedies) {
                 return Ok(response.status == 403 || attempt.is_repeatable);
             }
         }
@@ -105,7 +106,7 @@ impl Credentials {
         }
         match self.oauth.as_ref().filter(|_| !attempt.has_own_authorization) {
             Some(oauth) if is_unauthorized || challenge.is("insufficient_scope") => {
-                let recovery = oauth.recover(&attempt.record, challenge, &mut attempt.progress, attempt.may_ask).await;
+                let recovery = oauth.recover(&attempt.record, challenge, &mut attempt.remedies, attempt.may_ask).await;
                 recovery.map(|()| true).map_err(|error| Error { status: error.status.or(Some(status)), ..error })
             }
             _ if status == 401 => {

@@ -30,10 +30,13 @@ impl Supplied {
         let latest = self.latest.borrow().clone();
         match latest {
             Some(issued) if !issued.lifetime.is_due(self.host.unix_ms()) => Ok(issued),
-            latest => self.read().await.or_else(|error| {
-                let usable = latest.filter(|issued| !issued.lifetime.is_over(self.host.unix_ms()));
-                usable.inspect(|_| self.host.log(Level::Warn, &error.message)).ok_or(error)
-            }),
+            latest => match (self.read().await, latest) {
+                (Err(error), Some(usable)) if !usable.lifetime.is_over(self.host.unix_ms()) => {
+                    self.host.log(Level::Warn, self.host.explain(&error).message);
+                    Ok(usable)
+                }
+                (outcome, _) => outcome,
+            },
         }
     }
 

@@ -16,7 +16,11 @@ use crate::{
 };
 
 fn oauth(host: &Rc<Host>, config: &Rc<Config>) -> Result<Rc<OAuth>> {
-    let unused = || Code::InvalidOption.error("With --no-oauth or an Authorization header there is no sign-in.");
+    let unused = || {
+        Code::InvalidOption
+            .error("Signing in is turned off.")
+            .advise("Leave out {oauth=false} and any Authorization header.")
+    };
     Credentials::new(host, config)?.oauth.ok_or_else(unused)
 }
 
@@ -31,8 +35,10 @@ pub async fn login(host: Rc<Host>, config: Rc<Config>) -> Result<Value> {
         response =
             host.within(limits::ERROR_BODY, documents.get(&config.url)).await.and_then(Result::ok).unwrap_or(response);
     }
-    oauth.login(Challenge::of(&response.headers)).await.map_err(|error| match response.status {
-        401 => error,
+    let challenge = Challenge::of(&response.headers);
+    let names_metadata = challenge.resource_metadata.is_some();
+    oauth.login(challenge).await.map_err(|error| match response.status {
+        status if status == 401 || names_metadata => error,
         status => error.during(format_args!("The server may need no sign-in (it answered HTTP {status}, not 401)")),
     })
 }

@@ -4,7 +4,7 @@ mod oauth;
 
 use std::{collections::BTreeMap, time::Duration};
 
-pub use oauth::{ClientInfo, Grant, IdentityProvider, OAuthOptions};
+pub use oauth::{ClientInfo, GrantType, IdentityProvider, OAuthOptions};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
 

@@ -14,7 +14,7 @@ const DERIVED: [&str; 6] =
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Grant {
+pub enum GrantType {
     #[default]
     Browser,
     DeviceCode,
@@ -23,7 +23,7 @@ pub enum Grant {
     Enterprise,
 }
 
-impl Grant {
+impl GrantType {
     pub fn needs_person(self) -> bool {
         matches!(self, Self::Browser | Self::DeviceCode)
     }
@@ -51,7 +51,7 @@ pub struct IdentityProvider {
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct OAuthOptions {
-    pub grant: Grant,
+    pub grant: GrantType,
     pub scope: Option<String>,
     pub client: Option<ClientInfo>,
     pub client_metadata: Map<String, Value>,
@@ -62,6 +62,8 @@ pub struct OAuthOptions {
     pub authorization_server: Option<String>,
     pub skip_issuer_validation: bool,
     pub token_endpoint: Option<Url>,
+    /// For an authorization server that has one and does not say so.
+    pub device_endpoint: Option<Url>,
     pub use_id_token: bool,
     pub private_key: Option<String>,
     pub signing_algorithm: Option<Algorithm>,
@@ -106,7 +108,16 @@ impl OAuthOptions {
         }
         if let Some(url) = &self.token_endpoint {
             secure("oauth.tokenEndpoint", url, false)?;
-            require(!self.grant.needs_person(), "oauth.tokenEndpoint", "it needs client credentials as the grant.")?;
+            require(
+                !self.grant.needs_person(),
+                "oauth.tokenEndpoint",
+                "it needs a grant without a person, such as {oauth.grant=client-credentials}.",
+            )?;
+        }
+        if let Some(url) = &self.device_endpoint {
+            let option = "oauth.deviceEndpoint";
+            secure(option, url, false)?;
+            require(self.grant == GrantType::DeviceCode, option, "it needs {oauth.grant=device-code}.")?;
         }
         if let Some(url) = &self.success_url {
             secure("oauth.successUrl", url, allow_http)?;
@@ -121,12 +132,16 @@ impl OAuthOptions {
                 }
             }
         }
-        let is_enterprise = self.grant == Grant::Enterprise;
+        let is_enterprise = self.grant == GrantType::Enterprise;
         require(self.idp.is_some() == is_enterprise, "oauth.idp", "it and the enterprise grant need each other.")?;
         let client_id = self.client.as_ref().map(|client| client.client_id.as_str());
         require(client_id != Some(""), "oauth.client", "its client_id is empty.")?;
         let has_client = client_id.is_some() || self.client_metadata_url.is_some();
-        require(has_client || self.grant != Grant::ClientCredentials, "oauth.client", "client credentials need it.")?;
+        require(
+            has_client || self.grant != GrantType::ClientCredentials,
+            "oauth.client",
+            "client credentials need it.",
+        )?;
         require(has_client || self.private_key.is_none(), "oauth.client", "{oauth.privateKey} needs it.")?;
         let has_key = self.private_key.is_some();
         require(has_key || self.signing_algorithm.is_none(), "oauth.signingAlgorithm", "it needs {oauth.privateKey}.")

@@ -54,7 +54,7 @@ impl Gateway {
         };
         let claims = [
             ("iss", json!(mint.issuer.as_ref().unwrap_or(&identity.origin))),
-            ("aud", json!(mint.audience.clone().unwrap_or_else(|| address::shown(&self.config.url)))),
+            ("aud", json!(mint.audience.clone().unwrap_or_else(|| address::without_query(&self.config.url)))),
             ("sub", json!(identity.subject.as_deref().or(mint.subject.as_deref()).unwrap_or(DEFAULT_SUBJECT))),
             ("scope", json!((!scopes.is_empty()).then(|| scopes.join(" ")))),
         ];

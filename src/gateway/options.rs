@@ -7,7 +7,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::{
-    config::{self, Config, Grant, Options, invalid},
+    config::{self, Config, GrantType, Options, invalid},
     error::Result,
     issuer::{Issuer, Lifetime},
     net::address,
@@ -135,7 +135,8 @@ impl GatewayOptions {
     pub fn configs(&self) -> Result<(Config, Option<Config>)> {
         let relay =
             Options { max_message_size: self.max_message_size, max_calls: self.max_calls, ..self.upstream.clone() };
-        let grant = relay.oauth.as_ref().filter(|oauth| oauth.grant == Grant::ClientCredentials).map(|_| relay.clone());
+        let grant =
+            relay.oauth.as_ref().filter(|oauth| oauth.grant == GrantType::ClientCredentials).map(|_| relay.clone());
         let has_header = relay.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
         if [has_header, grant.is_some(), self.mint.is_some()].into_iter().filter(|it| *it).count() > 1 {
             return Err(invalid(

@@ -12,7 +12,7 @@ use crate::{
     host::{Host, Request, Verb},
     jsonrpc::members,
     limits,
-    net::{Headers, address},
+    net::{Headers, address, challenge::Challenge},
 };
 
 #[derive(Clone)]
@@ -23,6 +23,8 @@ pub struct Documents {
 
 /// A response read as named fields, forgiving what real providers get wrong.
 pub struct Document {
+    /// Where it came from, after any redirects.
+    pub url: Url,
     pub status: u16,
     pub headers: Headers,
     pub fields: Map<String, Value>,
@@ -61,11 +63,15 @@ impl Documents {
                 let request = Request { verb, url: &url, headers: &headers, body };
                 let mut response = exchange(&self.host, &self.config.options, &request).await?;
                 let allow_http = self.config.options.allow_http;
-                let Some(target) = redirection(&response, &request, hops, allow_http)? else {
+                // An access proxy may turn a stranger away by a redirect whose challenge says where to sign in.
+                let is_challenge =
+                    url == self.config.url && Challenge::of(&response.headers).resource_metadata.is_some();
+                let target = if is_challenge { None } else { redirection(&response, &request, hops, allow_http)? };
+                let Some(target) = target else {
                     let too_large = || Code::BadResponse.error(format!("{what} was answered with more than 1 MiB."));
                     let body = read_body(&mut response.body, limits::DOCUMENT_BYTES).await?.ok_or_else(too_large)?;
                     let (status, headers, fields) = (response.status, response.headers, fields_of(&body));
-                    return Ok(Document { status, headers, fields, what: what.clone(), body });
+                    return Ok(Document { url, status, headers, fields, what: what.clone(), body });
                 };
                 // Plain HTTP was allowed for the server alone.
                 address::require_secure(&target, allow_http && address::same_origin(&target, &self.config.url))?;

@@ -6,25 +6,37 @@ pub struct Challenge {
     pub error: Option<String>,
     pub description: Option<String>,
     pub scope: Option<String>,
+    /// From a challenge of any scheme, since access proxies have their own. Whoever fetches it must check it.
     pub resource_metadata: Option<String>,
+    pub offers_bearer: bool,
+    pub offers_dpop: bool,
 }
 
 impl Challenge {
     pub fn of(headers: &Headers) -> Self {
-        let mut found = Self::default();
+        let (mut found, mut foreign_metadata) = (Self::default(), None);
         // Cloud gateways rename the header, as in `x-amzn-remapped-www-authenticate`.
         let values = headers.iter().filter(|(name, _)| name.to_ascii_lowercase().ends_with("www-authenticate"));
-        for (name, value) in values.flat_map(|(_, header)| parameters(header)) {
-            let field = match name.as_str() {
-                "error" => &mut found.error,
-                "error_description" => &mut found.description,
-                "scope" => &mut found.scope,
-                "resource_metadata" => &mut found.resource_metadata,
-                _ => continue,
-            };
-            *field = field.take().or(Some(value).filter(|value| !value.is_empty()));
+        for part in values.flat_map(|(_, header)| parts(header)) {
+            match part {
+                Part::Bearer => found.offers_bearer = true,
+                Part::Dpop => found.offers_dpop = true,
+                Part::Parameter { name, value, is_ours } => {
+                    let field = match (name.as_str(), is_ours) {
+                        ("error", true) => &mut found.error,
+                        ("error_description", true) => &mut found.description,
+                        ("scope", true) => &mut found.scope,
+                        ("resource_metadata", true) => &mut found.resource_metadata,
+                        ("resource_metadata", false) => &mut foreign_metadata,
+                        _ => continue,
+                    };
+                    if field.is_none() && !value.is_empty() {
+                        *field = Some(value);
+                    }
+                }
+            }
         }
-        found
+        Self { resource_metadata: found.resource_metadata.or(foreign_metadata), ..found }
     }
 
     pub fn is(&self, error: &str) -> bool {
@@ -32,11 +44,22 @@ impl Challenge {
     }
 }
 
-/// The parameters of a header's Bearer and DPoP challenges, with their names in lower case.
+enum Part {
+    Bearer,
+    Dpop,
+    /// `name` is in lower case. One that `is_ours` belongs to a Bearer or DPoP challenge, or to no scheme.
+    Parameter {
+        name: String,
+        value: String,
+        is_ours: bool,
+    },
+}
+
+/// The schemes and parameters of a header.
 ///
 /// Servers write this header by hand, and the SDKs search it rather than parse it. A reader that held to
 /// RFC 9110 would drop a whole challenge over a missing comma, an unquoted URL or an accent.
-fn parameters(mut rest: &str) -> Vec<(String, String)> {
+fn parts(mut rest: &str) -> Vec<Part> {
     let is_gap = |c| matches!(c, ' ' | '\t' | ',' | ';');
     let (mut found, mut is_ours, mut may_be_scheme) = (Vec::new(), true, true);
     while !rest.is_empty() {
@@ -47,10 +70,16 @@ fn parameters(mut rest: &str) -> Vec<(String, String)> {
                 let (value, after) = text.split_at(text.find(is_gap).unwrap_or(text.len()));
                 (value.into(), after)
             });
-            found.extend(is_ours.then_some((word, value)));
+            found.push(Part::Parameter { name: word, value, is_ours });
             rest = after;
         } else {
-            is_ours = word == "bearer" || word == "dpop" || is_ours && !may_be_scheme;
+            let scheme = match word.as_str() {
+                "bearer" => Some(Part::Bearer),
+                "dpop" if may_be_scheme || !is_ours => Some(Part::Dpop),
+                _ => None,
+            };
+            is_ours = scheme.is_some() || is_ours && !may_be_scheme;
+            found.extend(scheme);
             rest = after;
         }
         may_be_scheme = rest.trim_ascii_start().starts_with(',');
@@ -89,6 +118,17 @@ mod tests {
             let Challenge { scope, resource_metadata, .. } = read(header);
             assert_eq!([scope.unwrap(), resource_metadata.unwrap()], ["a:b", "https://a.example/m?v=1"], "{header}");
         }
+    }
+
+    #[test]
+    fn another_scheme_names_the_metadata_unless_ours_does_and_nothing_else() {
+        let foreign = read(r#"Gate resource_metadata="/gate", error="invalid_token", scope="all""#);
+        assert_eq!((foreign.resource_metadata.as_deref(), foreign.error, foreign.scope), (Some("/gate"), None, None));
+        let both = read(r#"Gate resource_metadata="/gate", Bearer resource_metadata="/ours""#);
+        assert_eq!(
+            (both.resource_metadata.as_deref(), both.offers_bearer, both.offers_dpop),
+            (Some("/ours"), true, false)
+        );
     }
 
     #[test]

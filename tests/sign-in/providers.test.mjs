@@ -132,7 +132,7 @@ test('an error sent with status 200 is reported as that error', async () => {
 
 test('a server without OAuth that wants a key is told apart from a failed registration', async () => {
   const { failure } = await meetRemote({ challenge: 'ApiKey', routes: { [RESOURCE_METADATA]: undefined } });
-  assert.match(failure, /has no OAuth metadata.*--header or --bearer-env/);
+  assert.match(failure, /has no OAuth metadata.*`headers` or `token`/);
 });
 
 test('a fresh token that is refused shows its aud and iss', async () => {

@@ -68,15 +68,16 @@ test("configured headers go to the server's origin only, and a code follows no r
 test('metadata for another resource is refused until the user confirms it', async () => {
   const resource = { resource: 'https://bank.example/api' };
   const { failure, opened } = await meetRemote({ resource });
-  assert.match(failure, /"https:\/\/bank\.example\/api".*--resource/);
+  assert.match(failure, /"https:\/\/bank\.example\/api".*`oauth\.resource`/);
   assert.deepEqual(opened, []);
   assert.equal((await meetRemote({ resource, oauth: resource })).failure, undefined);
 });
 
-test('an issuer that differs by more than the slash is refused, showing both and the flag', async () => {
+test('an issuer that differs by more than the slash is refused, showing both and the option', async () => {
   for (const issuer of ['https://LOGIN.example', `${ISSUER}:443`, `${ISSUER}/tenant`, `${ISSUER}//`]) {
     const { failure } = await meetRemote({ metadata: { issuer } });
-    for (const part of [`"${ISSUER}"`, `"${issuer}"`, '--skip-issuer']) assert.ok(failure.includes(part), failure);
+    for (const part of [`"${ISSUER}"`, `"${issuer}"`, 'oauth.skipIssuerValidation'])
+      assert.ok(failure.includes(part), failure);
     const skipping = await meetRemote({ metadata: { issuer }, oauth: { skipIssuerValidation: true } });
     assert.equal(skipping.failure, undefined);
   }

@@ -85,7 +85,7 @@ describe('a slow sign-in', { concurrency: true }, () => {
 
   test('--auth-timeout ends it with an error that names the flag', async (t) => {
     const { user } = await protect(t, { away: true });
-    assert.match(await user.refusal({ args: ['--auth-timeout', '1'] }), /within 1 s \(--auth-timeout\)/);
+    assert.match(await user.refusal({ args: ['--auth-timeout', '1'] }), /within 1 s\..*--auth-timeout/);
   });
 
   test('a copy takes over the sign-in of one that was killed', async (t) => {

@@ -2,61 +2,59 @@
 
 use serde_json::{Value, json};
 
-use super::{OAuth, sign_in, terms::Need};
-use crate::{error::Result, host::Level, net::challenge::Challenge, protocol::method};
+use super::{OAuth, grant::Need, notes};
+use crate::{error::Result, host::Level, net::challenge::Challenge};
 
 impl OAuth {
     pub async fn login(&self, challenge: Challenge) -> Result<Value> {
         self.sign_in.force(&Need { challenge, earlier: None }).await?;
-        if let Some(cause) = self.keeper.unsaved() {
-            return Err(cause.during("The sign-in worked, but could not be saved"));
-        }
+        self.cache.flush().await.map_err(|cause| cause.during("The sign-in worked, but could not be saved"))?;
         self.status().await
     }
 
     /// Forgets the sign-in even if it cannot be revoked.
     pub async fn logout(&self) -> Result<Value> {
-        let removed = self.keeper.remove().await?;
-        for name in [method::INITIALIZE, method::DISCOVER, sign_in::BOUND_ISSUER, sign_in::LAST_FAILURE] {
-            self.setup.host.ports.store.delete(&self.setup.note_key(name)).await.ok();
+        let removed = self.cache.remove().await?;
+        for name in notes::all() {
+            self.client.forget(name).await;
         }
         let Some(record) = removed else {
             return Ok(json!({ "wasSignedIn": false, "revoked": false }));
         };
-        let revoked = self.setup.revoke(&record).await.unwrap_or_else(|cause| {
-            self.setup.host.log(Level::Warn, format!("The grant could not be revoked. {cause}"));
+        let revoked = self.client.revoke(record).await.unwrap_or_else(|cause| {
+            self.client.host.log(Level::Warn, format!("The grant could not be revoked. {cause}"));
             false
         });
         Ok(json!({ "wasSignedIn": true, "revoked": revoked }))
     }
 
     pub async fn status(&self) -> Result<Value> {
-        let Some(record) = self.keeper.reload().await? else {
-            return Ok(json!({ "signedIn": false, "key": self.setup.key }));
+        let Some(record) = self.cache.reload().await? else {
+            return Ok(json!({ "signedIn": false, "key": self.client.key }));
         };
-        let (terms, tokens) = (&record.terms, &record.tokens);
-        let shown = |text: &str| self.setup.host.secrets.excerpt(text);
+        let (grant, tokens) = (&record.grant, &record.tokens);
+        let shown = |text: &str| self.client.host.secrets.excerpt(text);
         Ok(json!({
-            "signedIn": tokens.refresh.is_some() || !tokens.lifetime.is_over(self.setup.host.unix_ms()),
-            "key": self.setup.key,
-            "issuer": shown(&terms.authority.issuer),
-            "clientId": shown(&self.setup.client(terms).client_id),
-            "scope": shown(&terms.scopes.join(" ")),
+            "signedIn": tokens.refresh.is_some() || !tokens.lifetime.is_over(self.client.host.unix_ms()),
+            "key": self.client.key,
+            "issuer": shown(&grant.metadata.issuer),
+            "clientId": shown(&self.client.client_info(grant).client_id),
+            "scope": shown(&grant.scopes.join(" ")),
             "expiresAt": tokens.lifetime.expires_ms,
             "renewable": tokens.refresh.is_some(),
         }))
     }
 
-    /// The result with which the server last answered an opening request.
+    /// The result with which the server last answered an opening request or a list.
     pub async fn recall_result(&self, method: &str) -> Option<String> {
-        self.setup.recall(method).await.ok()?
+        self.client.recall(method).await.ok()?
     }
 
     /// Does nothing for a server that needed no sign-in.
     pub async fn remember_result(&self, method: &str, result: String) {
-        let is_signed_in = self.setup.options.grant.needs_person() && self.has_token();
+        let is_signed_in = self.client.options.grant.needs_person() && self.has_token();
         if is_signed_in && self.recall_result(method).await.as_ref() != Some(&result) {
-            self.setup.remember(method, result).await;
+            self.client.remember(method, result).await;
         }
     }
 }

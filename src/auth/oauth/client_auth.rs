@@ -2,10 +2,11 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, json};
 use url::form_urlencoded;
 
-use super::{Setup, authority::Authority, failed, record::Terms};
+use super::{OAuthClient, failed, grant::Grant, server_metadata::ServerMetadata};
 use crate::{
     config::{ClientInfo, invalid},
     error::Result,
@@ -18,9 +19,11 @@ use crate::{
 pub type Form = Vec<(&'static str, String)>;
 
 /// Metadata does not say which way a given client must prove itself, so a refusal is met with the other.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Style {
     /// A secret by HTTP Basic, or an assertion addressed to the issuer.
+    #[default]
     Usual,
     /// A secret in the form or unescaped, or an assertion addressed to the token endpoint.
     Other,
@@ -65,37 +68,34 @@ impl ClientKey {
     }
 }
 
-impl Setup {
+impl OAuthClient {
     fn stated_method(&self, client: &ClientInfo) -> Option<String> {
         let pinned = || Some(self.options.client_metadata.get("token_endpoint_auth_method")?.as_str()?.into());
         client.token_endpoint_auth_method.clone().or_else(pinned)
     }
 
-    pub(super) fn has_other_style(&self, terms: &Terms) -> bool {
-        let (client, authority) = (self.client(terms), &terms.authority);
+    pub(super) fn has_other_style(&self, grant: &Grant) -> bool {
+        let (client, metadata) = (self.client_info(grant), &grant.metadata);
         if self.client_key.is_some() {
             // An assertion addressed to another origin's endpoint could be replayed there.
-            return authority
-                .issuer
-                .parse()
-                .is_ok_and(|issuer| address::same_origin(&issuer, &authority.token_endpoint));
+            return metadata.issuer.parse().is_ok_and(|issuer| address::same_origin(&issuer, &metadata.token_endpoint));
         }
         let proof = |style| {
-            let (place, mut form) = (place_of_secret(self.stated_method(&client).as_deref(), authority, style), vec![]);
+            let (place, mut form) = (place_of_secret(self.stated_method(&client).as_deref(), metadata, style), vec![]);
             (self.authenticate_by_secret(&client, place, &mut form).get("authorization").map(String::from), form)
         };
         proof(Style::Usual) != proof(Style::Other)
     }
 
     /// Adds our own client's proof, which may be a signature.
-    pub(super) fn authenticate(&self, terms: &Terms, style: Style, form: &mut Form) -> Result<Headers> {
-        let (client, authority) = (&self.client(terms), &terms.authority);
+    pub(super) fn authenticate(&self, grant: &Grant, style: Style, form: &mut Form) -> Result<Headers> {
+        let (client, metadata) = (&self.client_info(grant), &grant.metadata);
         let Some(key) = &self.client_key else {
-            let place = place_of_secret(self.stated_method(client).as_deref(), authority, style);
+            let place = place_of_secret(self.stated_method(client).as_deref(), metadata, style);
             return Ok(self.authenticate_by_secret(client, place, form));
         };
-        let is_other = style == Style::Other && self.has_other_style(terms);
-        let audience = if is_other { authority.token_endpoint.as_str() } else { &authority.issuer };
+        let is_other = style == Style::Other && self.has_other_style(grant);
+        let audience = if is_other { metadata.token_endpoint.as_str() } else { &metadata.issuer };
         let assertion = key.assertion(&client.client_id, audience, self.host.unix_ms())?;
         self.host.secrets.add(&assertion);
         form.push(("client_id", client.client_id.clone()));
@@ -133,8 +133,8 @@ pub enum Place {
 }
 
 /// Where a client's secret goes, if anywhere.
-pub fn place_of_secret(stated_method: Option<&str>, authority: &Authority, style: Style) -> Option<Place> {
-    let offers = |method: &str| authority.client_auth_methods.iter().any(|each| each == method);
+pub fn place_of_secret(stated_method: Option<&str>, metadata: &ServerMetadata, style: Style) -> Option<Place> {
+    let offers = |method: &str| metadata.client_auth_methods.iter().any(|each| each == method);
     let header = if style == Style::Usual { Place::Header } else { Place::UnescapedHeader };
     match (stated_method, offers("client_secret_basic"), offers("client_secret_post")) {
         // A server that hands a secret to a client registered as public may want to see it.

@@ -5,24 +5,26 @@ use std::time::Duration;
 use url::Url;
 
 use super::{
-    Setup,
-    authority::{Authority, at_path, same_issuer},
-    failed,
+    OAuthClient, failed,
+    server_metadata::{ServerMetadata, same_issuer},
 };
 use crate::{
-    config::Grant,
+    auth::well_known::{self, Fit},
+    config::GrantType,
     error::{Code, Result},
-    host::Verb,
-    http::{Document, describe},
+    http::Document,
     limits,
-    net::{address, challenge::Challenge},
+    net::{
+        address::{self, at_path},
+        challenge::Challenge,
+    },
 };
 
 /// How long a place where metadata may be is waited for while there are others to try.
 const GLANCE: Duration = Duration::from_secs(5);
 
 pub struct Discovered {
-    pub authority: Authority,
+    pub metadata: ServerMetadata,
     pub resource: Option<String>,
     pub resource_scopes: Vec<String>,
     /// Every authorization server that the resource names.
@@ -37,7 +39,12 @@ fn covers(resource: &str, server: &Url) -> bool {
     })
 }
 
-impl Setup {
+/// The resource indicator of a server that names none.
+fn canonical_resource(server: &Url) -> String {
+    if server.path() == "/" { server.origin().ascii_serialization() } else { address::without_query(server) }
+}
+
+impl OAuthClient {
     /// Of several authorization servers, `preferred` is tried first.
     pub(super) async fn discover(&self, challenge: &Challenge, preferred: Option<&String>) -> Result<Discovered> {
         let mut patience = GLANCE;
@@ -52,11 +59,11 @@ impl Setup {
     }
 
     /// Whether the server has left `old` for good, as opposed to `old` being down for now.
-    pub(super) async fn has_moved(&self, old: &Authority, challenge: &Challenge) -> bool {
+    pub(super) async fn has_moved(&self, old: &ServerMetadata, challenge: &Challenge) -> bool {
         let search = self.host.within(GLANCE, Box::pin(self.search(challenge, None, GLANCE)));
         let (Some(Ok(found)), Some(advertised)) = (search.await, &old.advertised) else { return false };
-        match found.authority.advertised.as_ref() == Some(advertised) {
-            true => found.authority.token_endpoint != old.token_endpoint,
+        match found.metadata.advertised.as_ref() == Some(advertised) {
+            true => found.metadata.token_endpoint != old.token_endpoint,
             false => !found.issuers.is_empty() && !found.issuers.iter().any(|it| same_issuer(it, advertised)),
         }
     }
@@ -67,107 +74,101 @@ impl Setup {
         preferred: Option<&String>,
         patience: Duration,
     ) -> Result<Discovered> {
-        let chosen_resource = self.options.resource.clone().map(|text| Some(text).filter(|text| !text.is_empty()));
         if let Some(endpoint) = &self.options.token_endpoint {
-            let authority = Authority::bare(endpoint.to_string(), endpoint.clone());
-            let resource = chosen_resource.flatten();
-            return Ok(Discovered { authority, resource, resource_scopes: Vec::new(), issuers: Vec::new() });
+            let metadata = ServerMetadata::bare(endpoint.to_string(), endpoint.clone());
+            let resource = self.resource_or(None);
+            return Ok(Discovered { metadata, resource, resource_scopes: Vec::new(), issuers: Vec::new() });
         }
         let server = &self.config.url;
         // A server that names no metadata may have none, so a failure at the usual paths ends nothing yet.
-        let (metadata, outage) = match self.resource_metadata(challenge, patience).await {
+        let (document, outage) = match self.resource_metadata(challenge, patience).await {
             Err(error) if challenge.resource_metadata.is_none() => (None, Some(error)),
             outcome => (outcome?, None),
         };
-        let advertised = metadata.as_ref().and_then(|document| document.text("resource"));
-        if let Some(resource) = advertised.as_ref().filter(|it| chosen_resource.is_none() && !covers(it, server)) {
+        let advertised = document.as_ref().and_then(|document| document.text("resource"));
+        if let Some(resource) = &advertised
+            && self.options.resource.is_none()
+            && !covers(resource, server)
+        {
             let (resource, server) = (self.host.secrets.excerpt(resource), address::shown(server));
-            return Err(failed(format!(
+            let problem = format!(
                 "The server at {server} describes itself as the resource \"{resource}\", so a token for it could be \
-                 used elsewhere. If that is right, confirm it with --resource."
-            )));
+                 used elsewhere."
+            );
+            return Err(failed(problem).advise("If that is right, confirm it with {oauth.resource}."));
         }
-        let list = |name| metadata.as_ref().map(|document| document.list(name)).unwrap_or_default();
+        let list = |name| document.as_ref().map(|document| document.list(name)).unwrap_or_default();
         let mut issuers = list("authorization_servers");
-        if let Some(index) = issuers.iter().position(|it| preferred.is_some_and(|preferred| same_issuer(it, preferred)))
+        if let Some(preferred) = preferred
+            && let Some(index) = issuers.iter().position(|issuer| same_issuer(issuer, preferred))
         {
             issuers.swap(0, index);
         }
-        let authority = match &self.options.authorization_server {
-            Some(issuer) => self.authority_at(issuer, None, patience).await?,
-            None if issuers.is_empty() => self.authority_at_origin(patience).await?,
-            None => self.first_authority(&issuers, patience).await?,
+        let metadata = match &self.options.authorization_server {
+            Some(issuer) => self.metadata_of(issuer, None, patience).await?,
+            None if issuers.is_empty() => self.metadata_of_origin(patience).await?,
+            None => self.first_fit_metadata(&issuers, patience).await?,
         };
-        outage.filter(|_| authority.advertised.is_none()).map_or(Ok(()), Err)?;
-        let canonical = || Some(address::shown(server).trim_end_matches(|c| c == '/' && server.path() == "/").into());
-        let resource = chosen_resource.unwrap_or_else(|| advertised.or_else(canonical));
-        Ok(Discovered { authority, resource, resource_scopes: list("scopes_supported"), issuers })
+        // The default paths are a guess, which is no good while the real answer may be behind an outage.
+        if let Some(outage) = outage
+            && metadata.advertised.is_none()
+        {
+            return Err(outage);
+        }
+        let resource = self.resource_or(Some(advertised.unwrap_or_else(|| canonical_resource(server))));
+        Ok(Discovered { metadata, resource, resource_scopes: list("scopes_supported"), issuers })
+    }
+
+    fn resource_or(&self, discovered: Option<String>) -> Option<String> {
+        match self.options.resource.as_deref() {
+            Some("") => None,
+            Some(chosen) => Some(chosen.into()),
+            None => discovered,
+        }
     }
 
     async fn resource_metadata(&self, challenge: &Challenge, patience: Duration) -> Result<Option<Document>> {
         let server = &self.config.url;
-        let named = challenge.resource_metadata.as_ref().and_then(|text| server.join(text).ok());
-        // A server behind a proxy often names its inner address. That is passed over, never fetched.
-        let allows_http = |url| self.config.options.allow_http && address::same_origin(url, server);
-        let unsafe_url = named.as_ref().and_then(|url| address::require_safe(url, server, allows_http(url)).err());
+        let (mut named, mut unsafe_url) = (Vec::new(), None);
+        if let Some(url) = challenge.resource_metadata.as_ref().and_then(|text| server.join(text).ok()) {
+            let allows_http = self.config.options.allow_http && address::same_origin(&url, server);
+            match address::require_safe(&url, server, allows_http) {
+                Ok(()) => named.push(url),
+                // A server behind a proxy often names its inner address. That is passed over, never fetched.
+                Err(error) => unsafe_url = Some(error),
+            }
+        }
         let root = "/.well-known/oauth-protected-resource";
         let paths = [&format!("{root}{}", server.path().trim_end_matches('/')), root];
-        let safe = named.iter().filter(|_| unsafe_url.is_none()).cloned();
-        let urls = safe.chain(paths.map(|path| at_path(server, path))).collect();
-        match (self.first_document(urls, &["resource", "authorization_servers"], patience).await, unsafe_url) {
+        let rounds = [named, paths.map(|path| at_path(server, path)).into()];
+        let judge = |document: &Document| {
+            let has = |name| document.fields.contains_key(name);
+            if has("resource") || has("authorization_servers") { Fit::Right } else { Fit::Wrong }
+        };
+        match (well_known::first_document(&self.documents, &rounds, patience, &judge).await, unsafe_url) {
             (Ok(None) | Err(_), Some(error)) => Err(error),
             (outcome, _) => outcome,
         }
     }
 
-    /// The first of `urls` that serves one of `fields`. An outage is no proof that there is none.
-    pub(super) async fn first_document(
-        &self,
-        urls: Vec<Url>,
-        fields: &[&str],
-        patience: Duration,
-    ) -> Result<Option<Document>> {
-        let mut outage = None;
-        for (index, url) in urls.iter().enumerate() {
-            if urls.iter().take(index).any(|earlier| earlier == url) {
-                continue;
-            }
-            let silence = || Err(Code::Timeout.error(format!("No answer to {}.", describe(Verb::Get, url))));
-            match self.host.within(patience, self.documents.get(url)).await.unwrap_or_else(silence) {
-                Ok(found) if found.is_success() && fields.iter().any(|name| found.fields.contains_key(*name)) => {
-                    return Ok(Some(found));
-                }
-                // Some servers answer every path that they do not know with 500 or 501.
-                Ok(other) if other.is_outage() && !matches!(other.status, 500 | 501) => {
-                    outage = outage.or(Some(other.unexpected(&self.host, "metadata")));
-                }
-                Ok(_) => {}
-                // A browser hides a 404 that has no CORS headers.
-                Err(error) if matches!(error.code, Code::Cors | Code::Redirect) => {}
-                Err(error) => outage = outage.or(Some(error)),
-            }
-        }
-        outage.map_or(Ok(None), Err)
-    }
-
     /// The first at which we can sign in. Failing that, the first that answers, or why the first does not.
-    async fn first_authority(&self, issuers: &[String], patience: Duration) -> Result<Authority> {
+    async fn first_fit_metadata(&self, issuers: &[String], patience: Duration) -> Result<ServerMetadata> {
         let (mut first_unfit, mut first_failure) = (None, None);
         for issuer in issuers.iter().take(8) {
-            match self.authority_at(issuer, Some(&self.config.url), patience).await {
-                Ok(authority) if self.can_sign_in_at(&authority) => return Ok(authority),
-                Ok(authority) => first_unfit = first_unfit.or(Some(authority)),
+            match self.metadata_of(issuer, Some(&self.config.url), patience).await {
+                Ok(metadata) if self.can_sign_in_at(&metadata) => return Ok(metadata),
+                Ok(metadata) => first_unfit = first_unfit.or(Some(metadata)),
                 Err(error) => first_failure = first_failure.or(Some(error)),
             }
         }
         first_unfit.ok_or_else(|| first_failure.unwrap_or_else(|| failed("The server names no authorization server.")))
     }
 
-    fn can_sign_in_at(&self, authority: &Authority) -> bool {
-        let has_client = self.has_client_at(authority) || authority.registration_endpoint.is_some();
+    fn can_sign_in_at(&self, metadata: &ServerMetadata) -> bool {
+        let has_client = self.has_client_at(metadata) || metadata.registration_endpoint.is_some();
         match self.options.grant {
-            Grant::Browser => has_client && authority.authorization_endpoint.is_some() && authority.takes_s256(),
-            Grant::DeviceCode => has_client && authority.device_endpoint.is_some(),
+            GrantType::Browser => has_client && metadata.authorization_endpoint.is_some() && metadata.takes_s256(),
+            GrantType::DeviceCode => has_client && metadata.device_endpoint.is_some(),
             _ => true,
         }
     }

@@ -22,13 +22,13 @@ pub fn new_key() -> Result<String> {
 }
 
 /// A key with its proof header. Deriving the public half costs as much as a signature, so it is kept.
-struct Loaded {
+struct ProofKey {
     text: String,
     key: SigningKey,
     header: String,
 }
 
-impl Loaded {
+impl ProofKey {
     fn new(text: &str) -> Option<Self> {
         let key = SigningKey::from_slice(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
         let point = key.verifying_key().to_sec1_point(false);
@@ -40,7 +40,7 @@ impl Loaded {
 
 #[derive(Default)]
 pub struct Prover {
-    loaded: RefCell<Option<Loaded>>,
+    loaded: RefCell<Option<ProofKey>>,
     /// Kept apart by role, since a server and its authorization server may share an origin.
     nonces: RefCell<HashMap<Audience, String>>,
 }
@@ -48,7 +48,7 @@ pub struct Prover {
 #[derive(PartialEq, Eq, Hash)]
 pub enum Audience {
     Server,
-    Authority(Origin),
+    AuthorizationServer(Origin),
 }
 
 impl Prover {
@@ -61,13 +61,15 @@ impl Prover {
     /// A proof for the server if it goes with a `token`, and otherwise for a token endpoint.
     pub fn proof(&self, key: &str, verb: Verb, url: &Url, token: Option<&str>, now_ms: u64) -> Result<String> {
         let mut loaded = self.loaded.borrow_mut();
-        *loaded = loaded.take().filter(|loaded| loaded.text == key).or_else(|| Loaded::new(key));
+        if loaded.as_ref().is_none_or(|loaded| loaded.text != key) {
+            *loaded = ProofKey::new(key);
+        }
         let loaded = loaded.as_ref().ok_or_else(|| Code::StoreFailed.error("The stored DPoP key is damaged."))?;
-        let audience = token.map_or_else(|| Audience::Authority(url.origin()), |_| Audience::Server);
+        let audience = if token.is_some() { Audience::Server } else { Audience::AuthorizationServer(url.origin()) };
         let claims = [
             ("jti", Some(json!(random_token()?))),
             ("htm", Some(json!(verb.as_str()))),
-            ("htu", Some(json!(address::shown(url)))),
+            ("htu", Some(json!(address::without_query(url)))),
             ("iat", Some(json!(now_ms / 1000))),
             ("ath", token.map(|token| json!(base64url(Sha256::digest(token))))),
             ("nonce", self.nonces.borrow().get(&audience).map(|nonce| json!(nonce))),

@@ -6,18 +6,14 @@ use std::{
     time::Duration,
 };
 
-use super::{Setup, failed, keeper::Keeper, terms::Need};
+use serde::{Deserialize, Serialize};
+
+use super::{OAuthClient, Prompt, failed, flow::Occasion, grant::Need, notes, token_cache::TokenCache};
 use crate::{
-    config::Grant,
     error::{Code, Error, Result},
     host::{Flight, Guard, Instant, Level, Notifier, race},
     limits,
 };
-
-/// The note that names the issuer of a machine's client, whose tokens are not stored.
-pub const BOUND_ISSUER: &str = "issuer";
-/// The note that tells the copies that waited for a sign-in when and why it failed.
-pub const LAST_FAILURE: &str = "failure";
 
 const STORE_POLL: Duration = Duration::from_secs(1);
 /// Requests that were queued behind a refused sign-in should not each open a tab.
@@ -25,9 +21,15 @@ const AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// How long a person is waited for once the client has left.
 const PARTING_PATIENCE: Duration = Duration::from_secs(3);
 
+#[derive(Serialize, Deserialize)]
+struct FailedSignIn {
+    unix_ms: u64,
+    error: Error,
+}
+
 pub struct SignIn {
-    setup: Rc<Setup>,
-    keeper: Rc<Keeper>,
+    client: Rc<OAuthClient>,
+    cache: Rc<TokenCache>,
     flight: Flight<()>,
     started: Cell<Instant>,
     /// For comparing with what other copies have stored.
@@ -36,25 +38,28 @@ pub struct SignIn {
     hold: RefCell<Option<(Instant, Error)>>,
     client_left: Cell<Option<Instant>>,
     parting: Notifier,
+    /// Set while this copy is the one that asks the person.
+    turn: RefCell<Option<Guard>>,
 }
 
 impl SignIn {
-    pub fn new(setup: &Rc<Setup>, keeper: &Rc<Keeper>) -> Rc<Self> {
+    pub fn new(client: &Rc<OAuthClient>, cache: &Rc<TokenCache>) -> Rc<Self> {
         Rc::new(Self {
-            setup: setup.clone(),
-            keeper: keeper.clone(),
+            client: client.clone(),
+            cache: cache.clone(),
             flight: Flight::default(),
             started: Cell::default(),
             started_unix_ms: 0.into(),
             hold: None.into(),
             client_left: None.into(),
             parting: Notifier::default(),
+            turn: None.into(),
         })
     }
 
     /// Stops waiting for a person soon, so that a bridge without a client frees the callback port.
     pub fn client_left(&self) {
-        self.client_left.set(Some(self.setup.host.now()));
+        self.client_left.set(Some(self.client.host.now()));
         self.parting.notify();
     }
 
@@ -67,20 +72,32 @@ impl SignIn {
     }
 
     pub fn hold_off(&self, duration: Duration, reason: &Error) {
-        self.hold.replace(Some((self.setup.host.now() + duration, reason.clone())));
+        self.hold.replace(Some((self.client.host.now() + duration, reason.clone())));
+    }
+
+    /// Waits until the person is asked to do something. `None` if the sign-in ends first, or there is none.
+    pub async fn prompted(&self) -> Option<Prompt> {
+        let ended = async {
+            self.flight.landed().await;
+            None
+        };
+        race(async { Some(self.client.prompt.other_than(None).await) }, ended).await
     }
 
     pub fn pending_error(&self) -> Error {
-        let prompt = self.setup.prompt.borrow().clone().unwrap_or_else(|| {
-            "Another copy has opened it in the browser, or the authorization server is slow.".into()
-        });
+        let prompt = match self.client.prompt.get() {
+            Some(prompt) => prompt.to_string(),
+            None => "Another copy has opened it in the browser, or the authorization server is slow.".into(),
+        };
         Code::SignInPending.error(format!("Sign-in to the server is pending. Try again afterwards. {prompt}"))
     }
 
     /// Joins or starts a sign-in. If a person is slow, fails with `SignInPending` while it goes on.
     pub async fn join(self: &Rc<Self>, need: Need) -> Result<()> {
-        let host = &self.setup.host;
-        if let Some((_, reason)) = self.hold.borrow().as_ref().filter(|(until, _)| host.now() < *until) {
+        let host = &self.client.host;
+        if let Some((until, reason)) = &*self.hold.borrow()
+            && host.now() < *until
+        {
             return Err(reason.clone());
         }
         let this = self.clone();
@@ -89,39 +106,41 @@ impl SignIn {
             self.started_unix_ms.set(host.unix_ms());
             async move { this.conclude(this.share(&need).await) }
         });
-        if !self.setup.options.grant.needs_person() {
+        if !self.client.options.grant.needs_person() {
             return outcome.await;
         }
         let patience = limits::SIGN_IN_PATIENCE.saturating_sub(host.since(self.started.get()));
         let parted = async {
             let left = self.parting.until_some(|| self.client_left.get()).await;
             host.sleep(PARTING_PATIENCE.saturating_sub(host.since(left.max(self.started.get())))).await;
-            let advice = "Run \"mcp-gangway login\" with the same arguments first";
-            failed(format!("The client closed its side before the sign-in was finished. {advice}."))
+            failed("The client closed its side before the sign-in was finished.").advise("Run {command.login} first.")
         };
         race(outcome, async { Err(host.within(patience, parted).await.unwrap_or_else(|| self.pending_error())) }).await
     }
 
     /// Signs in whatever is stored, and without queueing behind a bridge that cannot reach a browser.
     pub async fn force(&self, need: &Need) -> Result<()> {
-        self.in_time(self.obtain(need, None)).await.map_err(|cause| cause.during("Sign-in failed"))
+        let sign_in = self.client.sign_in(&self.cache, need, Occasion::Login);
+        self.in_time(sign_in).await.map_err(|cause| cause.during("Sign-in failed"))
     }
 
     async fn in_time(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
-        let limit = self.setup.options.timeout();
-        self.setup.host.within(limit, Box::pin(work)).await.unwrap_or_else(|| {
-            Err(failed(format!("It was not finished within {} s (--auth-timeout). Try again.", limit.as_secs())))
+        let limit = self.client.options.timeout();
+        self.client.host.within(limit, Box::pin(work)).await.unwrap_or_else(|| {
+            let error = failed(format!("It was not finished within {} s.", limit.as_secs()));
+            Err(error.advise("Try again, or allow more time with {oauth.timeoutMs}."))
         })
     }
 
     fn conclude(&self, outcome: Result<()>) -> Result<()> {
-        self.setup.prompt.take();
-        self.setup.report(if outcome.is_ok() { "signedIn" } else { "failed" });
+        self.client.prompt.set(None);
+        self.cache.sign_in_ended();
+        self.client.report(if outcome.is_ok() { "signedIn" } else { "failed" });
         outcome.map_err(|cause| {
             let code = if cause.code.is_about_credentials() { cause.code } else { Code::SignInFailed };
             let error = Error { code, ..cause.during("Sign-in failed") };
-            self.setup.host.log(Level::Warn, self.setup.host.explain(&error).message);
-            if self.setup.options.grant.needs_person() {
+            self.client.host.log(Level::Warn, self.client.host.explain(&error).message);
+            if self.client.options.grant.needs_person() {
                 self.hold_off(AFTER_FAILURE, &error);
             }
             error
@@ -130,70 +149,75 @@ impl SignIn {
 
     /// Signs in, or takes the outcome of the copy that does.
     async fn share(&self, need: &Need) -> Result<()> {
-        if !self.setup.options.grant.needs_person() {
-            let bound = if self.setup.binds_client() { self.setup.recall(BOUND_ISSUER).await? } else { None };
-            return self.in_time(self.obtain(need, bound)).await;
+        if !self.client.options.grant.needs_person() {
+            return self.in_time(self.client.sign_in(&self.cache, need, Occasion::Challenge)).await;
         }
-        let mut turn = None;
-        let outcome = self.in_time(race(self.in_turn(need, &mut turn), self.elsewhere(need))).await;
-        if let (Err(error), Some(_turn)) = (&outcome, turn) {
-            self.setup.remember(LAST_FAILURE, format!("{} {error}", self.setup.host.unix_ms())).await;
+        let outcome = self.in_time(race(self.in_turn(need), self.elsewhere(need))).await;
+        if let Some(_turn) = self.turn.take() {
+            self.client.forget(notes::PROMPT).await;
+            if let Err(error) = &outcome {
+                let host = &self.client.host;
+                let error = Error { message: host.secrets.redact(&error.message), ..error.clone() };
+                self.client.remember_value(notes::LAST_FAILURE, &FailedSignIn { unix_ms: host.unix_ms(), error }).await;
+            }
         }
         outcome
     }
 
     /// Has a lock of its own, so that other copies can refresh while a person takes their time.
-    async fn in_turn(&self, need: &Need, turn: &mut Option<Guard>) -> Result<()> {
-        // Where the store cannot be written, there is nothing to share.
-        let lock = self.setup.host.ports.store.lock(&self.setup.note_key("sign-in")).await.ok();
+    async fn in_turn(&self, need: &Need) -> Result<()> {
+        let lock = self.client.host.ports.store.lock(&self.client.note_key("sign-in")).await;
         if self.is_done_elsewhere(need).await? {
             return Ok(());
         }
-        self.failure_elsewhere().await.map_or(Ok(()), Err)?;
-        *turn = lock;
+        if let Some(error) = self.failure_elsewhere().await {
+            return Err(error);
+        }
+        // Where the store cannot be locked, each copy signs in for itself.
+        self.turn.replace(Some(lock.unwrap_or_else(|_| Box::new(()))));
         // Another copy may have added scopes meanwhile.
-        let earlier = self.keeper.current().map(|record| record.terms.clone());
-        self.obtain(&Need { challenge: need.challenge.clone(), earlier }, None).await
+        let earlier = self.cache.current().map(|record| record.grant.clone());
+        let need = Need { challenge: need.challenge.clone(), earlier };
+        // A copy that was killed leaves its prompt behind.
+        self.client.prompt.set(None);
+        self.client.forget(notes::PROMPT).await;
+        race(self.client.sign_in(&self.cache, &need, Occasion::Challenge), self.publish_prompts()).await
+    }
+
+    /// Lets the copies that wait tell their own clients where to go. It never ends.
+    async fn publish_prompts(&self) -> Result<()> {
+        let mut published = None;
+        loop {
+            let prompt = self.client.prompt.other_than(published.as_ref()).await;
+            self.client.remember_value(notes::PROMPT, &prompt).await;
+            published = Some(prompt);
+        }
     }
 
     async fn failure_elsewhere(&self) -> Option<Error> {
-        let note = self.setup.recall(LAST_FAILURE).await.ok()??;
-        let (when, reason) = note.split_once(' ')?;
-        (self.started_unix_ms.get()..=self.setup.host.unix_ms()).contains(&when.parse().ok()?).then(|| failed(reason))
+        let FailedSignIn { unix_ms, error } = self.client.recall_value(notes::LAST_FAILURE).await?;
+        (self.started_unix_ms.get()..=self.client.host.unix_ms()).contains(&unix_ms).then_some(error)
     }
 
-    /// Resolves when another copy or `login` has stored what is needed.
+    /// Resolves when another copy or `login` has stored what is needed, and follows that copy's prompt until then.
     async fn elsewhere(&self, need: &Need) -> Result<()> {
         loop {
-            self.setup.host.sleep(STORE_POLL).await;
+            self.client.host.sleep(STORE_POLL).await;
             if self.is_done_elsewhere(need).await.unwrap_or(false) {
                 // Our own sign-in may be the one that was stored, and must get to answer the browser.
-                self.setup.host.sleep(STORE_POLL).await;
+                self.client.host.sleep(STORE_POLL).await;
                 return Ok(());
+            }
+            let prompt = self.client.recall_value(notes::PROMPT).await;
+            if self.turn.borrow().is_none() {
+                self.client.prompt.set(prompt);
             }
         }
     }
 
     /// A refresh of the sign-in that was refused does not count.
     async fn is_done_elsewhere(&self, need: &Need) -> Result<bool> {
-        let Some(latest) = self.keeper.reload().await? else { return Ok(false) };
-        Ok(need.earlier.as_ref().is_none_or(|it| it.id != latest.terms.id) && need.is_met_by(&latest.terms))
-    }
-
-    /// `bound` is the issuer that an earlier run used the configured client with.
-    async fn obtain(&self, need: &Need, bound: Option<String>) -> Result<()> {
-        let terms = self.setup.propose(need, bound.as_ref()).await?;
-        let keep = async |record| self.keeper.keep(record).await;
-        match self.setup.options.grant {
-            Grant::Browser => return self.setup.browser_grant(terms, keep).await,
-            Grant::DeviceCode => keep(self.setup.device_grant(terms).await?).await,
-            _ => {
-                keep(self.setup.machine_grant(&terms).await?).await;
-                if self.setup.binds_client() && bound.is_none() {
-                    self.setup.remember(BOUND_ISSUER, terms.authority.issuer).await;
-                }
-            }
-        }
-        Ok(())
+        let Some(latest) = self.cache.reload().await? else { return Ok(false) };
+        Ok(need.earlier.as_ref().is_none_or(|it| it.id != latest.grant.id) && need.is_met_by(&latest.grant))
     }
 }
