@@ -12,6 +12,9 @@ use crate::{
     net::address::at_path,
 };
 
+/// How long a place where metadata may be is waited for while there are others to try.
+pub const GLANCE: Duration = Duration::from_secs(5);
+
 /// What a document that was served is worth.
 pub enum Fit {
     Right,

@@ -11,9 +11,10 @@ use url::Url;
 
 use super::{Scene, options::JwtOptions, reply::Refusal};
 use crate::{
+    auth::well_known::{self, Fit},
     error::{Code, Result},
     host::Level,
-    http::Documents,
+    http::{Document, Documents},
     keys,
     net::address,
 };
@@ -125,23 +126,17 @@ fn read_key(jwk: &Value) -> Option<(Option<String>, DecodingKey)> {
     Some((text("kid").map(String::from), key.ok().filter(keys::can_verify)?))
 }
 
-/// OpenID's place comes first, unlike in a sign-in: most issuers have it, and each new isolate asks again.
-fn metadata_urls(issuer: &Url) -> Vec<Url> {
-    let path = issuer.path().trim_end_matches('/');
-    let paths =
-        [format!("{path}/.well-known/openid-configuration"), format!("/.well-known/oauth-authorization-server{path}")];
-    paths.iter().filter_map(|path| issuer.join(path).ok()).collect()
-}
-
 async fn discover(documents: &Documents, issuer: &str) -> Result<Url> {
     let base = crate::config::parse_url("jwt.issuer", issuer)?;
-    for url in metadata_urls(&base) {
-        let metadata = documents.get(&url).await?;
-        let named = metadata.text("jwks_uri").filter(|_| metadata.text("issuer").as_deref() == Some(issuer));
-        if let Some(url) = named.and_then(|text| Url::parse(&text).ok()) {
-            return address::require_safe(&url, &base, false).map(|()| url);
-        }
-    }
-    Err(Code::BadResponse
-        .error(format!("No metadata names {issuer} as its issuer and has a jwks_uri. Give jwt.jwksUrl.")))
+    let jwks_uri = |metadata: &Document| metadata.url.join(&metadata.text("jwks_uri")?).ok();
+    let judge = |metadata: &Document| {
+        let is_issuers = metadata.text("issuer").as_deref() == Some(issuer);
+        if is_issuers && jwks_uri(metadata).is_some() { Fit::Right } else { Fit::Wrong }
+    };
+    let metadata = well_known::issuer_metadata(documents, &base, well_known::GLANCE, &judge).await?;
+    let Some(url) = metadata.as_ref().and_then(jwks_uri) else {
+        let problem = format!("No metadata names {issuer} as its issuer and has a jwks_uri. Give jwt.jwksUrl.");
+        return Err(Code::BadResponse.error(problem));
+    };
+    address::require_safe(&url, &base, false).map(|()| url)
 }

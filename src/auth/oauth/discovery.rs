@@ -9,7 +9,7 @@ use super::{
     server_metadata::{ServerMetadata, same_issuer},
 };
 use crate::{
-    auth::well_known::{self, Fit},
+    auth::well_known::{self, Fit, GLANCE},
     config::GrantType,
     error::{Code, Result},
     http::Document,
@@ -19,9 +19,6 @@ use crate::{
         challenge::Challenge,
     },
 };
-
-/// How long a place where metadata may be is waited for while there are others to try.
-const GLANCE: Duration = Duration::from_secs(5);
 
 pub struct Discovered {
     pub metadata: ServerMetadata,
