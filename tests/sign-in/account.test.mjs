@@ -99,3 +99,13 @@ test('--auth-success-url is where the browser lands', async (t) => {
   await user.join({ args: ['--auth-success-url', `${server.origin}/welcome`] });
   assert.equal((await until(() => user.browser.pages[0])).url.pathname, '/welcome');
 });
+
+test('login reads a challenge that comes on a redirect', async (t) => {
+  const { server, authority, guard, user } = await protect(t, { guard: { metadataPath: '/about' } });
+  const challenge = `Gate-Access resource_metadata="${server.origin}${guard.metadataPath}"`;
+  server.intercept = (x) =>
+    x.url.pathname === server.path &&
+    !x.send(302, '', { location: `${authority.origin}/login-page`, 'www-authenticate': challenge });
+  const { code, stderr } = await user.run('login');
+  assert.equal(code, 0, stderr);
+});

@@ -1,24 +1,25 @@
 // What is asked of a provider, and the ways in which real ones bend the standards.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { memoryStore } from '../../pkg/node.js';
-import { ISSUER, ISSUER_METADATA, meetRemote, providerMetadata, RESOURCE_METADATA, SERVER } from './remote.mjs';
+import {
+  GOOD,
+  ISSUER,
+  ISSUER_METADATA,
+  jwt,
+  meetRemote,
+  providerMetadata,
+  RESOURCE_METADATA,
+  SERVER,
+  signsIn,
+  staleStore,
+  status,
+  TOKEN,
+} from './remote.mjs';
 
-const TOKEN = `${ISSUER}/token`;
-const GOOD = { access_token: 'good-access-token' };
-const status = (code, body, headers) => new Response(body && JSON.stringify(body), { status: code, headers });
 const inTurn =
   (...answers) =>
   () =>
     answers.shift();
-const jwt = (claims) =>
-  [{ alg: 'RS256' }, claims, {}].map((it) => Buffer.from(JSON.stringify(it)).toString('base64url')).join('.');
-
-async function signsIn(script) {
-  const outcome = await meetRemote(script);
-  assert.equal(outcome.failure, undefined);
-  return outcome;
-}
 
 const offline = { scopes_supported: ['offline_access'] };
 const listed = { resource: { scopes_supported: ['a', 'b'] } };
@@ -109,6 +110,32 @@ const ODDITIES = {
       ),
     },
   },
+  'a challenge of an access proxy with its own scheme': {
+    challenge: `Gate-Access resource_metadata="${HIDDEN}"`,
+    routes: { [RESOURCE_METADATA]: undefined, [HIDDEN]: () => ({ resource: SERVER, authorization_servers: [ISSUER] }) },
+  },
+  'relative endpoints and no issuer': {
+    metadata: {
+      issuer: undefined,
+      authorization_endpoint: '/authorize',
+      registration_endpoint: '../register',
+      token_endpoint: '/token',
+    },
+  },
+  "another issuer's metadata at the first place, and the right one at a later": {
+    resource: { authorization_servers: [TENANT] },
+    routes: {
+      [`${ISSUER_METADATA}/tenant`]: () => providerMetadata(ISSUER, { token_endpoint: `${ISSUER}/other` }),
+      [`${TENANT}/.well-known/openid-configuration`]: () => providerMetadata(TENANT),
+    },
+  },
+  'metadata only at the root of a server that names none': {
+    challenge: 'Bearer',
+    routes: {
+      [RESOURCE_METADATA]: undefined,
+      'https://mcp.example/.well-known/oauth-authorization-server': () => providerMetadata('https://mcp.example'),
+    },
+  },
   "a moment's overload at the code exchange": { routes: { [TOKEN]: inTurn(status(503), GOOD) } },
 };
 for (const [name, script] of Object.entries(ODDITIES)) test(`it signs in despite ${name}`, () => signsIn(script));
@@ -140,13 +167,6 @@ test('a fresh token that is refused shows its aud and iss', async () => {
   assert.match(failure, /aud is "api:\/\/other" and its iss is "https:\/\/login\.example"/);
   assert.equal(opened.length, 1);
 });
-
-/** A store whose token the server no longer takes. */
-async function staleStore(oauth) {
-  const store = memoryStore();
-  await meetRemote({ store, oauth, tokens: { access_token: 'stale-access-token' } });
-  return store;
-}
 
 test('a passing failure of a refresh keeps the grant', async () => {
   for (const answer of [
@@ -199,3 +219,62 @@ for (const grant of ['browser', 'client-credentials']) {
     assert.deepEqual([to(`${MOVED}/token`), opened], [[], []]);
   });
 }
+
+test('of two places that serve, the preferred one counts although it is slower', async () => {
+  const routes = {
+    [ISSUER_METADATA]: () => new Promise((resolve) => setTimeout(resolve, 50, providerMetadata(ISSUER))),
+    [`${ISSUER}/.well-known/openid-configuration`]: () =>
+      providerMetadata(ISSUER, { token_endpoint: `${ISSUER}/other` }),
+  };
+  await signsIn({ routes });
+});
+
+test('a parameter that is part of the authorization endpoint stays, unless we send it too', async () => {
+  const metadata = { authorization_endpoint: `${ISSUER}/authorize?p=policy&resource=${ISSUER}` };
+  const [{ searchParams }] = (await signsIn({ metadata })).opened;
+  assert.deepEqual([searchParams.getAll('p'), searchParams.getAll('resource')], [['policy'], [SERVER]]);
+});
+
+test("a {tenantid} issuer answers as any one tenant of its own, and as nobody else's", async () => {
+  const script = (iss) => ({
+    resource: { authorization_servers: [`${ISSUER}/common/v2.0`] },
+    routes: { [`${ISSUER_METADATA}/common/v2.0`]: () => providerMetadata(`${ISSUER}/{tenantid}/v2.0`) },
+    returned: { iss },
+  });
+  await signsIn(script(`${ISSUER}/72f988bf-86f1/v2.0`));
+  for (const iss of ['https://other.example/common/v2.0', `${ISSUER}/a/b/v2.0`])
+    assert.match((await meetRemote(script(iss))).failure, /but answered by/);
+});
+
+test("metadata without an issuer is refused if it leads elsewhere, or may be another tenant's", async () => {
+  for (const script of [
+    { metadata: { issuer: undefined, token_endpoint: 'https://other.example/token' } },
+    { metadata: { issuer: undefined }, resource: { authorization_servers: [TENANT] } },
+  ]) {
+    const { failure, opened } = await meetRemote(script);
+    assert.match(failure, /names no issuer/);
+    assert.deepEqual(opened, []);
+  }
+});
+
+test('a device endpoint that the metadata leaves out can be named', async () => {
+  const oauth = { grant: 'device-code' };
+  assert.match((await meetRemote({ oauth })).failure, /give it with `oauth\.deviceEndpoint`/);
+  const code = { device_code: 'device-code', user_code: 'AB', verification_uri: '/activate', interval: 1 };
+  await signsIn({
+    oauth: { ...oauth, deviceEndpoint: `${ISSUER}/device` },
+    routes: { [`${ISSUER}/device`]: () => code },
+  });
+});
+
+test('a token of the wrong scheme is blamed on the scheme, and not on its claims', async () => {
+  for (const [scheme, dpop, token_type, advice] of [
+    ['Bearer', true, 'DPoP', /does not offer DPoP\. Leave out `oauth\.dpop`\.$/],
+    ['DPoP', false, 'Bearer', /takes only DPoP\. Use `oauth\.dpop`\.$/],
+    ['DPoP', true, 'Bearer', /operator of the authorization server/],
+    ['DPoP', true, 'DPoP', /for aud/],
+  ]) {
+    const tokens = { access_token: 'another-token', token_type };
+    assert.match((await meetRemote({ challenge: `${scheme} realm="x"`, oauth: { dpop }, tokens })).failure, advice);
+  }
+});

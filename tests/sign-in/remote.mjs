@@ -1,4 +1,5 @@
 // A server and a provider at public-looking addresses, which exist only behind an injected fetch.
+import assert from 'node:assert/strict';
 import { createTransport, memoryStore } from '../../pkg/node.js';
 
 export const SERVER = 'https://mcp.example/mcp';
@@ -13,6 +14,7 @@ export const redirectTo = (location, status = 307) => new Response(null, { statu
 /**
  * Sends `initialize` through a bridge that signs in, and returns the answer with all that was fetched and opened.
  * `resource`, `metadata`, `tokens` and `returned` are laid over the right documents and callback parameters.
+ * `returned` may be a function of the authorization request's parameters.
  * `routes` replaces the answers of URLs, and other options go to the bridge.
  */
 export async function meetRemote({ resource, metadata, tokens, returned, routes, challenge, oauth, ...options } = {}) {
@@ -40,8 +42,9 @@ export async function meetRemote({ resource, metadata, tokens, returned, routes,
     redirectUri: REDIRECT_URI,
     open: (url) => void opened.push(new URL(url)),
     async nextReturn() {
-      const state = opened.at(-1).searchParams.get('state');
-      return `${REDIRECT_URI}?${new URLSearchParams({ code: 'the-code', state, ...returned })}`;
+      const asked = Object.fromEntries(opened.at(-1).searchParams);
+      const more = typeof returned === 'function' ? returned(asked) : returned;
+      return `${REDIRECT_URI}?${new URLSearchParams({ code: 'the-code', state: asked.state, ...more })}`;
     },
   };
   const signIn = { userAgent: { prepare: () => visit }, ...oauth };
@@ -62,3 +65,22 @@ export const providerMetadata = (issuer, fields) => ({
   token_endpoint: `${ISSUER}/token`,
   ...fields,
 });
+
+export const TOKEN = `${ISSUER}/token`;
+export const GOOD = { access_token: 'good-access-token' };
+export const status = (code, body, headers) => new Response(body && JSON.stringify(body), { status: code, headers });
+export const jwt = (claims) =>
+  [{ alg: 'RS256' }, claims, {}].map((it) => Buffer.from(JSON.stringify(it)).toString('base64url')).join('.');
+
+export async function signsIn(script) {
+  const outcome = await meetRemote(script);
+  assert.equal(outcome.failure, undefined);
+  return outcome;
+}
+
+/** A store whose token the server no longer takes. */
+export async function staleStore(oauth, script) {
+  const store = memoryStore();
+  await meetRemote({ store, oauth, tokens: { access_token: 'stale-access-token' }, ...script });
+  return store;
+}
