@@ -10,6 +10,7 @@ mod heap;
 mod job;
 mod limits;
 mod network;
+mod oauth;
 mod outlet;
 mod promises;
 mod recovery;
