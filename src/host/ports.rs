@@ -158,4 +158,6 @@ pub trait Source {
 pub trait Signer {
     /// The RSASSA-PKCS1-v1_5 signature with SHA-256. `key` is an RSA private key in PKCS #8.
     fn sign_rs256(&self, key: &[u8], message: &[u8]) -> Pending<Vec<u8>>;
+    /// The ECDSA signature with SHA-256, as a JWS holds it. `key` is a P-256 private key in PKCS #8.
+    fn sign_es256(&self, key: &[u8], message: &[u8]) -> Pending<Vec<u8>>;
 }

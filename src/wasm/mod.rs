@@ -12,12 +12,14 @@ mod output;
 mod ports;
 mod program;
 mod services;
+mod signer;
 mod values;
 
 pub use operations::{Driver, Operation, Operations, ReadAhead};
 pub use ports::ports;
 pub use program::Program;
 pub use services::{JsStore, Services};
+pub use signer::{ImportedKey, WebCrypto};
 pub use values::Thrown;
 use wasm_bindgen::prelude::*;
 

@@ -7,6 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use super::{
     operations::{Operations, now_ms},
     services::{Served, Services, Traits},
+    signer::WebCrypto,
 };
 use crate::{
     advice::OptionNames,
@@ -24,7 +25,7 @@ pub fn ports(operations: &Rc<Operations>, services: Services) -> Ports {
         person: person.map(|js| Rc::new(Served(operations.clone(), js)) as _),
         headers: headers.map(|js| Rc::new(Served(operations.clone(), js)) as _),
         assertion: assertion.map(|js| Rc::new(Served(operations.clone(), js)) as _),
-        signer: None,
+        signer: Some(Rc::new(WebCrypto { operations: operations.clone(), imported: Rc::default() })),
     }
 }
 

@@ -9,14 +9,11 @@ use mcp_gangway::{
     host::{Host, Pending, Ports},
     limits,
     net::Headers,
-    wasm::{self, Driver, JsStore, Operations, Program, ReadAhead, Services, Thrown},
+    wasm::{self, Driver, ImportedKey, JsStore, Operations, Program, ReadAhead, Services, Thrown, WebCrypto},
 };
 use wasm_bindgen::prelude::*;
 
-use crate::{
-    responder::{JsResponder, arrive},
-    signer::{ImportedKey, WebCrypto},
-};
+use crate::responder::{JsResponder, arrive};
 
 #[wasm_bindgen]
 extern "C" {

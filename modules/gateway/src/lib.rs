@@ -3,4 +3,3 @@
 
 mod gateway;
 mod responder;
-mod signer;

@@ -136,7 +136,7 @@ impl OAuth {
             _ if remedies.is_withheld => {}
             Some(key) => {
                 headers.push("authorization", &format!("DPoP {token}"));
-                headers.push("dpop", &self.client.prover.proof(key, verb, url, Some(token), host.unix_ms())?);
+                headers.push("dpop", &Box::pin(self.client.prover.proof(host, key, verb, url, Some(token))).await?);
             }
             None => headers.push("authorization", &format!("Bearer {token}")),
         }

@@ -81,7 +81,7 @@ impl OAuthClient {
         if let Some(key) = &grant.dpop_key
             && *endpoint == grant.metadata.token_endpoint
         {
-            headers.push("dpop", &self.prover.proof(key, Verb::Post, endpoint, None, self.host.unix_ms())?);
+            headers.push("dpop", &self.prover.proof(&self.host, key, Verb::Post, endpoint, None).await?);
         }
         let reply = self.documents.post_form(endpoint, headers, &form).await?;
         self.prover.note_nonce(Audience::AuthorizationServer(endpoint.origin()), &reply.headers);
