@@ -3,10 +3,7 @@ declare module '*.wasm' {
   export default module;
 }
 
-// The package's index would load its `fetch`, WebSocket and cache as well.
-declare module 'undici/lib/dispatcher/agent.js' {
-  export { Agent as default } from 'undici';
-}
-declare module 'undici/lib/core/connect.js' {
-  export { buildConnector as default } from 'undici';
+// The package keeps its types in another folder than its code.
+declare module 'socks/build/common/constants.js' {
+  export { ERRORS } from 'socks/typings/common/constants';
 }

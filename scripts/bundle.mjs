@@ -2,7 +2,6 @@
 import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { at, run } from './tools.mjs';
-import { sharedUndici, undiciBundle } from './undici.mjs';
 
 const edit = (path, change) => writeFileSync(path, change(readFileSync(path, 'utf8')));
 
@@ -51,7 +50,7 @@ export async function bundle({ keepsNames }) {
     {
       ...modules(['bun', 'node'], { system: 'pkg-template/system/index.ts' }),
       platform: 'node',
-      plugins: [hosts, sharedUndici],
+      plugins: [hosts],
       banner: {
         js: "import { createRequire as __createRequire } from 'node:module';const require = __createRequire(import.meta.url);",
       },
@@ -62,7 +61,6 @@ export async function bundle({ keepsNames }) {
       outdir: at('pkg'),
       outExtension: { '.js': '.cjs' },
       platform: 'node',
-      plugins: [sharedUndici],
       format: 'cjs',
       supported: { 'dynamic-import': false },
       define: { 'import.meta.url': '__url' },
@@ -78,7 +76,6 @@ export async function bundle({ keepsNames }) {
     },
   ];
   const results = await Promise.all(bundles.map((own) => build({ ...common, ...own })));
-  results.push(await build({ ...common, ...undiciBundle() }));
   // Neither TypeScript nor esbuild passes this syntax through.
   edit(at('pkg', 'deno.js'), (text) => text.replace(/import ([\w$]+ from ?"\.\/gangway\.wasm")/, 'import source $1'));
   return results.flatMap(({ metafile }) => Object.keys(metafile.inputs));

@@ -11,6 +11,8 @@ const MISSES_BY_DEFAULT = ['c:request-metadata', 'c:http-standard-headers'];
 const STORAGE_TESTS = ['storage', 'keychain', 'files'].map((name) => `tests/sign-in/${name}.test.mjs`);
 /** These need Linux builds of OpenSSL, Deno, Bun or another Node, or a POSIX shell throughout. */
 const NOT_ON_WINDOWS = [
+  'tests/command/connections.test.mjs',
+  'tests/command/http2.test.mjs',
   'tests/command/keep-alive.test.mjs',
   'tests/command/node-versions.test.mjs',
   'tests/command/oldest-node.test.mjs',
@@ -53,6 +55,7 @@ function testFolders(names) {
     'fonts-dejavu-core': lacksChromium,
     dbus: process.platform === 'linux' && isMissing('dbus-daemon'),
     'gnome-keyring': process.platform === 'linux' && isMissing('gnome-keyring-daemon'),
+    microsocks: isMissing('microsocks'),
     openssl: isMissing('openssl'),
   });
   node(...NODE_TEST, ...names.flatMap(testsIn));
@@ -62,14 +65,11 @@ const stages = {
   lint: () => node('scripts/lint.mjs'),
   rust: () => run('cargo', ['test', '--locked'], { stdio: ['ignore', 1, 2] }),
   faults() {
+    requireSystemPackages({ openssl: isMissing('openssl') });
     for (const cases of ['cases', 'sign-in']) {
-      node(
-        'tests/acceptance/faults/faults.mjs',
-        '--jobs=4',
-        `--cases=tests/acceptance/faults/${cases}`,
-        '--',
-        ...bridge,
-      );
+      const suite = ['tests/acceptance/faults/faults.mjs', '--jobs=4', `--cases=tests/acceptance/faults/${cases}`];
+      node(...suite, '--', ...bridge);
+      node(...suite, '--http2', '--', ...bridge);
     }
   },
   conformance() {

@@ -85,7 +85,11 @@ export async function localTarget(args: Arguments, words: string[]): Promise<Tar
   const url = origin + (args.text('path') ?? '/mcp').replace(/^\/?/, '/');
   const known = { port: String(port), issuer: issuer.url, jwks_url: issuer.jwksUrl };
   const values = { ...known, audience: fill(args.text('audience') ?? url, known) };
-  const [claims, network, options] = [claimsOf(args, values.audience), networkOptions(args), relayOptions(args, url)];
+  const [claims, network, options] = [
+    claimsOf(args, values.audience),
+    networkOptions(args, url),
+    relayOptions(args, url),
+  ];
   vet(options);
 
   const command = args.command.map((word) => fill(word, values));

@@ -4,7 +4,6 @@ import { generateKey } from '../core/issuer.ts';
 import type { Terminal } from '../system/browser.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { Arguments, suggest, usageError } from './arguments.ts';
-import { spareParserFromOptimizer } from './engine.ts';
 import { helpText } from './flags.ts';
 import { say, startLogging, warn } from './log.ts';
 import { check, logout, showSignIn } from './reports.ts';
@@ -40,7 +39,6 @@ async function main(args: Arguments): Promise<number> {
   }
   startLogging(args);
   systemDefaults.load();
-  spareParserFromOptimizer();
   const [first = '', ...rest] = args.words;
   const isJson = ['check', 'login', 'status'].includes(first) && args.has('json');
   const remote = (words: string[], terminal?: Terminal) => warnOfIgnored(args, remoteTarget(args, words, terminal));

@@ -81,7 +81,7 @@ export function remoteTarget(args: Arguments, words: string[], terminal?: Termin
   if (args.has('no-oauth')) args.refuse(SIGN_IN_FLAGS, 'is for a sign-in, which --no-oauth turns off');
   const callbackPort = !port || port === '0' ? undefined : parsePort(port, 'The callback port');
   const oauth = !args.has('no-oauth') && oauthOptions(args, callbackPort, terminal);
-  const network = networkOptions(args);
+  const network = networkOptions(args, url);
   const options = { ...relayOptions(args, url), oauth, store: storeOf(args) };
   if (hasAuthorization(options.headers)) {
     for (const [name] of args.inOrder([...SIGN_IN_FLAGS, 'scope', 'resource', 'authorize-param', 'dpop']))

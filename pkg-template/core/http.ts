@@ -1,5 +1,5 @@
 // The HTTP port, and its implementation on `fetch`. Redirects, retries and credentials are the core's.
-import { type ErrorCode, GangwayError, messageOf } from './errors.ts';
+import { AdvisedError, type ErrorCode, GangwayError, messageOf } from './errors.ts';
 import type { Fetch } from './types.ts';
 
 export interface HttpRequest {
@@ -44,16 +44,24 @@ export function headerLines(headers: Headers): string {
   return lines;
 }
 
-const ADVICE: Partial<Record<ErrorCode, string>> = {
-  connection_failed: 'No connection could be made. Check that the server is running and the URL is right',
-  dns_failed: 'The host name was not found. Check the URL and the network',
-  tls_failed:
-    'TLS failed. For a private certificate authority, use --ca-file or add it to those that the runtime trusts',
-  connection_lost: 'The connection broke, and the request may have run',
+/** What happened, and what to do about it. */
+const FAILURES: Partial<Record<ErrorCode, [string, ...string[]]>> = {
+  connection_failed: ['No connection could be made', 'Check that the server is running and the URL is right.'],
+  dns_failed: ['The host name was not found', 'Check the URL and the network.'],
+  tls_failed: [
+    'TLS failed',
+    'A private certificate authority must be among those that the runtime trusts.',
+    'You can add it with {command.caFile}.',
+  ],
+  connection_lost: ['The connection broke, and the request may have run'],
 };
 
-export const networkError = (code: ErrorCode, detail: string): GangwayError =>
-  new GangwayError(code, `${ADVICE[code] ?? 'It failed'} (${detail}).`);
+export const CLIENT_CERTIFICATE_ADVICE = 'Give one that it accepts with {command.clientCert} and {command.clientKey}.';
+
+export function networkError(code: ErrorCode, detail: string): GangwayError {
+  const [failure, ...advice] = FAILURES[code] ?? ['It failed'];
+  return new AdvisedError(code, `${failure} (${detail}).`, ...advice);
+}
 
 /** An error with its causes, outermost first. */
 function chainOf(error: unknown): Error[] {
@@ -63,9 +71,15 @@ function chainOf(error: unknown): Error[] {
 
 const SYSTEM_CODES: [RegExp, ErrorCode][] = [
   [/^(ENOTFOUND|EAI_[A-Z]+|DNSException)$/, 'dns_failed'],
-  [/CERT|^ERR_TLS|^UNABLE_TO_|^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH)|HANDSHAKE/, 'tls_failed'],
+  [
+    /CERT|^ERR_TLS|^UNABLE_TO_|^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH|UNSUPPORTED_PROTOCOL)|HANDSHAKE|ALERT_PROTOCOL/,
+    'tls_failed',
+  ],
   [/^(ECONNREFUSED|ConnectionRefused|FailedToOpenSocket|UND_ERR_CONNECT_TIMEOUT)$/, 'connection_failed'],
 ];
+
+/** The alerts with which a server ends a handshake over our certificate. TLS 1.2 has none for a missing one. */
+const CLIENT_CERTIFICATE_ALERT = /^ERR_SSL_.*ALERT_(.*CERTIFICATE|UNKNOWN_CA|ACCESS_DENIED|HANDSHAKE_FAILURE)/;
 
 /** Names a failure by the codes that Node and Bun give it. `otherwise` is for all that have none. */
 export function classify(error: unknown, otherwise: ErrorCode = 'connection_lost'): GangwayError {
@@ -73,6 +87,11 @@ export function classify(error: unknown, otherwise: ErrorCode = 'connection_lost
   const chain = chainOf(error);
   const codes = chain.flatMap((each) => ('code' in each && typeof each.code === 'string' ? [each.code] : []));
   const known = SYSTEM_CODES.find(([pattern]) => codes.some((code) => pattern.test(code)));
+  const alert = codes.find((code) => CLIENT_CERTIFICATE_ALERT.test(code));
+  if (alert) {
+    const message = `TLS failed: the server refused the handshake, and may want a client certificate (${alert}).`;
+    return new AdvisedError('tls_failed', message, CLIENT_CERTIFICATE_ADVICE);
+  }
   const detail = messageOf(chain.findLast(({ message }) => message) ?? error).trim();
   const code = codes.at(-1);
   return networkError(known?.[1] ?? otherwise, code && !detail.includes(code) ? `${code}: ${detail}` : detail);

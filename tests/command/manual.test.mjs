@@ -29,7 +29,10 @@ test('the reference and --help list the same commands, and every flag of the par
 
 test('the reference names every environment variable that the command reads', () => {
   const source = ['cli', 'system']
-    .flatMap((folder) => readdirSync(at('pkg-template', folder)).map((name) => at('pkg-template', folder, name)))
+    .flatMap((folder) =>
+      readdirSync(at('pkg-template', folder), { recursive: true }).map((name) => at('pkg-template', folder, name)),
+    )
+    .filter((path) => path.endsWith('.ts'))
     .map((path) => readFileSync(path, 'utf8'))
     .join('');
   const patterns = [/process\.env\['(\w+)'\]/g, /\{ ([\w, ]+) \} = process\.env/g, /proxyVariable\('(\w+)'\)/g];

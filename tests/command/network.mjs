@@ -1,38 +1,25 @@
-// A certificate authority, a TLS front and an HTTP proxy, all on loopback.
-import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+// A certificate authority, a TLS front and proxies, all on loopback.
 import { createServer, request } from 'node:http';
 import { connect } from 'node:net';
-import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import * as tls from 'node:tls';
-import { scratch, serve } from '../support/basics.mjs';
+import { certifyIn } from '../acceptance/faults/lib/certificates.mjs';
+import { freePort, scratch, serve, start, until } from '../support/basics.mjs';
 
 /** A name that only the proxy below can resolve. */
 export const INNER_HOST = 'mcp.gangway.test';
 
 /** An authority, and a certificate from it for `localhost` and `INNER_HOST`. */
-export function certify(t) {
-  const cwd = scratch(t);
-  const issue = (name, ...more) => {
-    const words = `req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=${name} -keyout ${name}.key -out ${name}.pem`;
-    execFileSync('openssl', [...words.split(' '), ...more], { cwd, stdio: 'pipe' });
-  };
-  issue('ca');
-  const extensions = [`subjectAltName=DNS:localhost,DNS:${INNER_HOST}`, 'basicConstraints=CA:FALSE'];
-  issue('server', '-CA', 'ca.pem', '-CAkey', 'ca.key', ...extensions.flatMap((each) => ['-addext', each]));
-  const read = (name) => readFileSync(join(cwd, name), 'utf8');
-  return { caFile: join(cwd, 'ca.pem'), ca: read('ca.pem'), key: read('server.key'), cert: read('server.pem') };
-}
+export const certify = (t) => certifyIn(scratch(t), `DNS:localhost,DNS:${INNER_HOST}`);
 
 const splice = (socket, port) => pipeline(socket, connect(port, '127.0.0.1'), socket, () => {});
 
 /** Resolves to a port on which `server` can be reached over TLS. */
-export async function behindTls(t, server, { key, cert }) {
+export async function behindTls(t, server, { key, cert }, options) {
   return (
     await serve(
       t,
-      tls.createServer({ key, cert }, (socket) => splice(socket, server.port)),
+      tls.createServer({ key, cert, ...options }, (socket) => splice(socket, server.port)),
     )
   ).port;
 }
@@ -63,4 +50,16 @@ export async function startProxy(t, port, { login, isMute } = {}) {
     splice(socket, port);
   });
   return { asked, host: `127.0.0.1:${(await serve(t, proxy)).port}` };
+}
+
+/** Starts microsocks. Its stderr has a line for each connection that it makes. */
+export async function startSocks(t, ...flags) {
+  const port = await freePort();
+  const proxy = start(t, 'microsocks', ['-i', '127.0.0.1', '-p', String(port), ...flags]);
+  const isListening = () =>
+    new Promise((resolve) => {
+      const socket = connect(port, '127.0.0.1', () => resolve(socket.destroy())).on('error', () => resolve(false));
+    });
+  await until(isListening, 'microsocks');
+  return Object.assign(proxy, { host: `127.0.0.1:${port}` });
 }

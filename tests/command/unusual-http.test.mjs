@@ -1,14 +1,21 @@
 import assert from 'node:assert/strict';
 import { createServer } from 'node:net';
 import { describe, test } from 'node:test';
-import { brotliCompressSync, createGzip, deflateSync, gzipSync } from 'node:zlib';
+import { brotliCompressSync, createGzip, deflateRawSync, deflateSync, gzipSync, zstdCompressSync } from 'node:zlib';
 import { serve, sleep, until } from '../support/basics.mjs';
 import { connected, ending, launch, openingError } from '../support/command.mjs';
 
-const INTERIM = ['102 Processing', '103 Early Hints'];
+const INTERIM = ['100 Continue', '102 Processing', '103 Early Hints'];
 const large = (x) => x.answer({ content: [{ type: 'text', text: 'é'.repeat(3 << 20) }] });
 const encoded = (coding, encode) => (x) => x.json(encode(x.answer()), 200, { 'content-encoding': coding });
 const event = (x) => `data: ${x.answer()}\n\n`;
+
+function misframed(x, lengthOf) {
+  const text = x.answer();
+  x.socket.write(
+    `HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: ${lengthOf(text)}\r\n\r\n${text}`,
+  );
+}
 
 function gzipStream(x, finish) {
   const gzip = createGzip();
@@ -21,6 +28,22 @@ const ANSWERS = {
   gzip: encoded('gzip', gzipSync),
   'x-gzip in capitals': encoded('X-GZIP', gzipSync),
   deflate: encoded('deflate', deflateSync),
+  'deflate without its header': encoded('deflate', deflateRawSync),
+  zstd: encoded('zstd', zstdCompressSync),
+  'a large body in three layers': (x) =>
+    x.json(gzipSync(deflateRawSync(gzipSync(large(x), { level: 0 }), { level: 0 }), { level: 0 }), 200, {
+      'content-encoding': ['gzip, identity, deflate', 'gzip'],
+    }),
+  'plain text under a coding that is none': encoded('utf-8', (text) => text),
+  'a body whose length was counted in characters': (x) => misframed(x, (text) => text.length),
+  'a stream that breaks before its stated length': (x) =>
+    x.socket.end(`HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: 9999\r\n\r\n${event(x)}`),
+  'a stream with a broken chunk just after the answer'(x) {
+    const chunk = `${Buffer.byteLength(event(x)).toString(16)}\r\n${event(x)}\r\n`;
+    x.socket.write(
+      `HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n${chunk}oops`,
+    );
+  },
   brotli: encoded('br', brotliCompressSync),
   'a large gzip body': (x) => x.json(gzipSync(large(x)), 200, { 'content-encoding': 'gzip' }),
   'a gzip stream that stays open': (x) => gzipStream(x),
@@ -43,6 +66,7 @@ const ANSWERS = {
 
 const FAILURES = {
   'a gzip header on plain text': [encoded('gzip', (text) => text), /gzip encoding is broken/],
+  'six layers of gzip': [encoded(Array(6).fill('gzip').join(), gzipSync), /more than 5 times/],
   'half a gzip body': [encoded('gzip', (text) => gzipSync(text).subarray(0, 40)), /./],
   'a gzip header and no body on a 503': [(x) => x.send(503, '', { 'content-encoding': 'gzip' }), /HTTP 503/],
   'less than its length': [(x) => x.socket.end('HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{'), /connection broke/],

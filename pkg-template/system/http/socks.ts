@@ -1,0 +1,34 @@
+// Speaking to a SOCKS proxy. Loaded only when the environment names one.
+import type { Socket } from 'node:net';
+import { SocksClient } from 'socks';
+import { ERRORS } from 'socks/build/common/constants.js';
+import { messageOf } from '../../core/errors.ts';
+import type { ProxyServer } from '../proxy.ts';
+import { type Address, resolveHost } from './tcp.ts';
+import { loginRefused } from './tunnel.ts';
+
+/** The dialer keeps the time, and the library takes no "never". */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** Its errors have no codes, but it exports the constants that it makes them of. */
+const LOGIN_ERRORS: string[] = [
+  ERRORS.Socks5AuthenticationFailed,
+  ERRORS.InvalidSocks5InitialHandshakeNoAcceptedAuthType,
+];
+
+/** Resolves once `socket`, which is connected to the proxy, leads to `server`. */
+export async function openSocksTunnel(socket: Socket, proxy: ProxyServer, server: Address): Promise<void> {
+  const { host, port, scheme, login } = proxy;
+  // Every later version takes a name, which the proxy may be alone in knowing.
+  const [resolved] = scheme === 'socks4' ? await resolveHost(server.host, 4) : [];
+  try {
+    await SocksClient.createConnection({
+      command: 'connect',
+      existing_socket: socket,
+      proxy: { host, port, type: scheme.startsWith('socks4') ? 4 : 5, userId: login?.user, password: login?.password },
+      destination: { host: resolved?.address ?? server.host, port: server.port },
+      timeout: LONGEST_TIMER_MS,
+    });
+  } catch (error) {
+    throw LOGIN_ERRORS.includes(messageOf(error)) ? loginRefused('The SOCKS proxy refused the login.') : error;
+  }
+}
