@@ -1,9 +1,17 @@
 // What the sections of the benchmark share: the server, bridges on stdio, and tables.
-import { Client } from '../acceptance/speed/client.mjs';
 import { at, start, until } from '../support/basics.mjs';
-import { META } from './shapes.mjs';
+import { COMMAND } from '../support/command.mjs';
+import { Client } from './client.mjs';
+import { META, median } from './shapes.mjs';
 
-export const MCP_REMOTE = [process.execPath, at('tests', 'node_modules', 'mcp-remote', 'dist', 'proxy.js')];
+const peer = (name, script) => [process.execPath, at('tests', 'node_modules', name, 'dist', script)];
+
+export const BRIDGES = {
+  'mcp-gangway': COMMAND,
+  'mcp-remote': peer('mcp-remote', 'proxy.js'),
+  supergateway: [...peer('supergateway', 'index.js'), '--logLevel', 'none', '--streamableHttp'],
+  floor: [process.execPath, at('tests', 'benchmark', 'floor.cjs')],
+};
 export const SERVER = at('tests', 'benchmark', 'server.mjs');
 
 /** Resolves to its origin. */
@@ -34,8 +42,28 @@ export function printCells(title, rows) {
   for (const [name, row] of Object.entries(rows)) console.log(`| ${name} | ${Object.values(row).join(' | ')} |`);
 }
 
-/** Prints milliseconds by row and column, each also as a multiple of its row's first. */
-export function printTable(title, rows) {
-  const cells = (row) => mapValues(row, (ms, index) => (index ? againstBase(ms, Object.values(row)[0]) : shown(ms)));
+/** Prints figures by row and column, each also as a multiple of its row's first. One that is missing has failed. */
+export function compare(title, rows, show) {
+  const cell = (value, base) => {
+    if (value === undefined) return 'failed';
+    return base === undefined ? show(value) : `${show(value)} (${(value / base).toFixed(2)}x)`;
+  };
+  const cells = (row) => mapValues(row, (value, index) => cell(value, index ? Object.values(row)[0] : undefined));
   printCells(title, mapValues(rows, cells));
+}
+
+/** Like `compare`, for milliseconds. */
+export const printTable = (title, rows) => compare(title, rows, shown);
+
+/** Collects the figures of several bridges over several runs. A run that fails is reported, and has none. */
+export function samplesOf(bridges) {
+  const samples = {};
+  return {
+    async take(name, run) {
+      const figures = await run.catch(({ message }) => console.error(`${name} failed: ${message.split('\n')[0]}`));
+      for (const [figure, value] of Object.entries(figures ?? {}))
+        (samples[figure] ??= mapValues(bridges, () => []))[name].push(value);
+    },
+    medians: () => mapValues(samples, (row) => mapValues(row, median)),
+  };
 }

@@ -1,24 +1,12 @@
 // The sections that time the command.
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { Client } from '../acceptance/speed/client.mjs';
 import { certify } from '../command/network.mjs';
 import { CLI, at, freePort, scratch, sleep, start, until } from '../support/basics.mjs';
 import { COMMAND as OURS } from '../support/command.mjs';
-import { MCP_REMOTE, SERVER, mapValues, overStdio, printCells, printTable, startServer } from './bench.mjs';
+import { BRIDGES, SERVER, mapValues, overStdio, printCells, printTable, startServer } from './bench.mjs';
+import { Client } from './client.mjs';
 import { OPENING, SHAPES, median, time, timeAll } from './shapes.mjs';
-
-export function bridges() {
-  const commands = {
-    'mcp-gangway': 'pkg/cli.cjs',
-    'mcp-remote': 'tests/node_modules/mcp-remote/dist/proxy.js',
-    supergateway: 'tests/node_modules/supergateway/dist/index.js --logLevel none --streamableHttp',
-    floor: 'tests/acceptance/speed/floor.cjs',
-  };
-  const words = Object.entries(commands).map(([name, command]) => `${name}=node ${command}`);
-  spawnSync('node', ['tests/acceptance/speed/speed.mjs', ...words], { cwd: at(), stdio: 'inherit' });
-}
 
 /** Signs in, and returns the command that finds that sign-in. */
 async function signedIn(t, url, ...flags) {
@@ -118,7 +106,7 @@ export async function paths(t) {
   const trusting = ['env', `NODE_EXTRA_CA_CERTS=${certificate.caFile}`];
   const both = async (url, before = []) => ({
     'mcp-gangway': await overStdio(t, [...before, ...OURS], url),
-    'mcp-remote': await overStdio(t, [...before, ...MCP_REMOTE], url),
+    'mcp-remote': await overStdio(t, [...before, ...BRIDGES['mcp-remote']], url),
   });
   const plain = await both(`${origin}/handshake`);
   const rows = await timeAll(plain, [SHAPES.escapes(), SHAPES.trickle(), SHAPES.tools(), SHAPES.flood()]);

@@ -41,7 +41,7 @@ export const SHAPES = {
   }),
   image: (scale = 1) => ({
     name: `${+(8 * scale).toFixed(1)} MiB image`,
-    rounds: 41,
+    rounds: 21,
     run: picture('image', 8 * Math.round(MIB * scale)),
   }),
   escapes(scale = 1) {
@@ -55,8 +55,10 @@ export const SHAPES = {
   }),
   tools: (scale = 1) => ({
     name: `list of ${5000 * scale} tools`,
-    run: async (request) =>
-      expect((await request('tools/list', { cursor: `${5000 * scale}` })).tools.length, 5000 * scale + 3),
+    run: async (request) => {
+      const { tools } = await request('tools/list', { cursor: `${5000 * scale}` });
+      expect(tools.filter(({ name }) => name.startsWith('get_')).length, 5000 * scale);
+    },
   }),
   flood: (scale = 1) => ({
     name: `${4000 * scale} calls at once`,
