@@ -27,6 +27,13 @@ const withGateway = {
     })),
 };
 
+/** CommonJS output is never split, so the one large library that few runs need is set apart by hand. */
+const socksApart = {
+  name: 'socks-apart',
+  setup: (build) =>
+    build.onResolve({ filter: /^\.\/socks-library\.ts$/ }, () => ({ path: './socks.cjs', external: true })),
+};
+
 /** Resolves to the files that went in. */
 export async function bundle({ keepsNames }) {
   const { build } = await import('esbuild');
@@ -57,7 +64,12 @@ export async function bundle({ keepsNames }) {
     },
     // CommonJS starts sooner, because Node's loader for ES modules is not needed.
     {
-      entryPoints: { command: 'pkg-template/cli/main.ts', keeper: 'pkg-template/system/keeper.ts' },
+      entryPoints: {
+        command: 'pkg-template/cli/main.ts',
+        keeper: 'pkg-template/system/keeper.ts',
+        socks: 'pkg-template/system/http/socks-library.ts',
+      },
+      plugins: [socksApart],
       outdir: at('pkg'),
       outExtension: { '.js': '.cjs' },
       platform: 'node',

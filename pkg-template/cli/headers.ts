@@ -1,6 +1,7 @@
 // The flags that set fixed headers.
 import { inCore, messageOf } from '../core/errors.ts';
 import { parseHeaders } from '../generated/gangway.js';
+import { systemDefaults } from '../system/defaults.ts';
 import { type Arguments, usageError } from './arguments.ts';
 import type { FlagName } from './flags.ts';
 import { readText, variableNamedBy } from './inputs.ts';
@@ -8,6 +9,7 @@ import { warn } from './log.ts';
 import { expand } from './variables.ts';
 
 function parse(flag: FlagName, source: string, text: string): [string, string][] {
+  systemDefaults.load();
   let fields: [string, string][] = [];
   try {
     fields = Object.entries(JSON.parse(inCore(() => parseHeaders(text))));

@@ -30,6 +30,13 @@ async function withServer(args: Arguments, words: string[], use: (target: Target
   }
 }
 
+/** The module loads while the network is waited for. */
+async function relayToRemote(target: Target): Promise<number> {
+  await target.preconnect?.();
+  systemDefaults.load();
+  return relay(target);
+}
+
 const untilSignal = (work: Promise<number>) => Promise.race([work, new Promise<number>(onSignal)]);
 
 async function main(args: Arguments): Promise<number> {
@@ -38,8 +45,8 @@ async function main(args: Arguments): Promise<number> {
     return 0;
   }
   startLogging(args);
-  systemDefaults.load();
   const [first = '', ...rest] = args.words;
+  if (SUBCOMMANDS.includes(first)) systemDefaults.load();
   const isJson = ['check', 'login', 'status'].includes(first) && args.has('json');
   const remote = (words: string[], terminal?: Terminal) => warnOfIgnored(args, remoteTarget(args, words, terminal));
   const checkOne = (target: Target) => untilSignal(check(target, isJson));
@@ -60,7 +67,7 @@ async function main(args: Arguments): Promise<number> {
     default:
       if (/^[a-z-]+$/.test(first))
         throw usageError(`"${first}" is neither a URL nor a subcommand.${suggest(first, SUBCOMMANDS)}`);
-      return relay(remote(args.words));
+      return relayToRemote(remote(args.words));
   }
 }
 

@@ -20,6 +20,8 @@ export interface Target {
   options: BridgeOptions;
   /** The server, if we started it. */
   server?: OwnServer;
+  /** Starts the connection that the first request will need. */
+  preconnect?(): Promise<void>;
 }
 
 export interface OwnServer {
@@ -87,5 +89,6 @@ export function remoteTarget(args: Arguments, words: string[], terminal?: Termin
     for (const [name] of args.inOrder([...SIGN_IN_FLAGS, 'scope', 'resource', 'authorize-param', 'dpop']))
       warn(`--${name} has no effect, because an Authorization header takes the place of a sign-in.`);
   }
-  return { platform: { ...systemDefaults, http: () => socketClient(network) }, options };
+  const client = socketClient(network);
+  return { platform: { ...systemDefaults, http: () => client }, options, preconnect: () => client.preconnect(url) };
 }

@@ -5,12 +5,16 @@ import { Dialer } from './http/dialer.ts';
 import { SocketExchange } from './http/exchange.ts';
 import type { NetworkOptions } from './http/options.ts';
 import { Pool } from './http/pool.ts';
+import { hasProxy } from './proxy.ts';
 
 export type { NetworkOptions };
 
 export interface SocketClient extends HttpClient {
-  /** Starts a TLS connection that the first request to `url` will need. A failure is left for that request to meet. */
-  preconnect(url: URL): void;
+  /**
+   * Starts the TLS connection that the first request to `url` will need, and resolves once it is on its way.
+   * A failure is left for that request to meet.
+   */
+  preconnect(url: string): Promise<void>;
 }
 
 /** A list of names and values, with the defaults for those that `lines` does not set. */
@@ -55,7 +59,12 @@ export function socketClient(options: NetworkOptions): SocketClient {
       pool.send(exchange);
       return exchange;
     },
-    preconnect: (url) => poolFor(url).preconnect(),
+    async preconnect(url) {
+      // A proxy that refuses the password must not be asked twice.
+      if (hasProxy() || !URL.canParse(url) || new URL(url).protocol !== 'https:') return;
+      poolFor(new URL(url)).preconnect();
+      await new Promise((resolve) => setImmediate(resolve));
+    },
     afterBatch: setImmediate,
     close() {
       for (const pool of pools.values()) pool.close();

@@ -1,16 +1,22 @@
 // How connections are made and kept.
 import assert from 'node:assert/strict';
 import { connect, createServer } from 'node:net';
+import { pipeline } from 'node:stream/promises';
 import { describe, test } from 'node:test';
 import { serve, sleep } from '../support/basics.mjs';
 import { COMMAND, fileWith, launch, scripted } from '../support/command.mjs';
 
 const ONE_WAY_MS = 60;
 
+/** Node sends no `Keep-Alive` hint once `Connection` is set. */
+function hintlessWithoutStream(x) {
+  x.res.setHeader('connection', 'keep-alive');
+  return x.verb === 'GET' && (x.send(405), true);
+}
+
 /** A distant front that closes idle connections and does not say when, as uvicorn does. */
 async function silentCloser(t, idleMs) {
-  const intercept = (x) => (x.res.setHeader('connection', 'keep-alive'), x.verb === 'GET' && (x.send(405), true));
-  const server = await scripted(t, { intercept });
+  const server = await scripted(t, { intercept: hintlessWithoutStream });
   const front = createServer((near) => {
     const far = connect(server.port, '127.0.0.1');
     const toClient = (act) => setTimeout(act, ONE_WAY_MS);
@@ -41,6 +47,18 @@ describe('an idle HTTP/1.1 connection', { concurrency: 3 }, () => {
       assert.equal(server.runs.length, 4);
     });
   }
+
+  test('does not block a server that takes one connection at a time', async (t) => {
+    const server = await scripted(t, { intercept: hintlessWithoutStream });
+    let turn = Promise.resolve();
+    const front = createServer((near) => {
+      near.on('error', () => {});
+      turn = turn.then(() => pipeline(near, connect(server.port, '127.0.0.1'), near)).catch(() => {});
+    });
+    const client = launch(t, [`${(await serve(t, front)).origin}/mcp`]);
+    await client.handshake();
+    await client.result(client.call(), 30_000);
+  });
 
   test('is used again after the first long pause, if the server keeps it', async (t) => {
     const { server, client } = await silentCloser(t, 120_000);

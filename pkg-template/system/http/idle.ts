@@ -15,7 +15,7 @@ const BACK_TO_BACK_MS = 50;
 const SHORTEST_TIMEOUT_MS = 1000;
 /** How much of a timeout is relied on. Timers and networks jitter. */
 const RELIABLE_SHARE = 0.8;
-const SWEEP_MS = 5000;
+const SWEEP_MS = 1000;
 
 const ageOf = (connection: Http1Connection) => Date.now() - connection.idleSince;
 const lifeOf = (connection: Http1Connection) => (connection.lastResponse ? LONGEST_IDLE_MS : LONGEST_UNUSED_MS);
@@ -31,12 +31,16 @@ export class IdleConnections {
   #allowedMs = SHORTEST_TIMEOUT_MS * RELIABLE_SHARE;
   /** The quickest response so far, which is at least a round trip. */
   #roundTripMs: number | undefined;
+  /** Whether the server has had two connections in use at once. Until then, the new ones that it has been sent. */
+  #servesSeveral = false;
+  #newcomers: Http1Connection[] = [];
   #sweeper: NodeJS.Timeout | undefined;
 
   add(connection: Http1Connection): void {
     this.#connections.push(connection);
     this.#sweeper ??= setInterval(() => this.#sweep(), SWEEP_MS).unref();
     if (!connection.lastResponse) return;
+    this.#servesSeveral ||= this.#connections.some((each) => each !== connection && each.lastResponse && each.isOpen);
     const { status, headerLines, waitMs } = connection.lastResponse;
     this.#roundTripMs = Math.max(0, Math.min(waitMs, this.#roundTripMs ?? waitMs));
     if (this.#hasEvidence) return;
@@ -54,7 +58,9 @@ export class IdleConnections {
     const index = this.#connections.findLastIndex(
       (each) => each !== this.#witness && each.isOpen && ageOf(each) <= Math.min(safeMs, lifeOf(each)),
     );
-    return index < 0 ? undefined : this.#connections.splice(index, 1)[0];
+    const [taken] = index < 0 ? [] : this.#connections.splice(index, 1);
+    if (taken && !taken.lastResponse && !this.#servesSeveral) this.#newcomers.push(taken);
+    return taken;
   }
 
   /** The server has closed a connection, which may be one of these. */
@@ -80,9 +86,12 @@ export class IdleConnections {
   }
 
   #sweep(): void {
+    // A server with one thread turns to a new connection only when the one before it is closed.
+    this.#newcomers = this.#newcomers.filter((each) => each.isOpen && !each.lastResponse);
+    if (!this.#servesSeveral && this.#newcomers.some((each) => ageOf(each) > SWEEP_MS)) return this.clear();
     for (const expired of this.#connections.filter((each) => ageOf(each) > lifeOf(each))) {
       // A far greater age means that the machine has slept, and has heard nothing.
-      if (expired.lastResponse && ageOf(expired) < LONGEST_IDLE_MS + 2 * SWEEP_MS) this.#learn(LONGEST_IDLE_MS);
+      if (expired.lastResponse && ageOf(expired) < LONGEST_IDLE_MS + 5 * SWEEP_MS) this.#learn(LONGEST_IDLE_MS);
       this.#remove(expired);
       expired.close();
     }

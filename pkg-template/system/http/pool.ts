@@ -37,8 +37,7 @@ export class Pool implements Http1Owner, Http2Owner {
   }
 
   preconnect(): void {
-    // A proxy that refuses the password must not be asked twice.
-    if (this.#protocol === undefined && this.#dialing === 0 && !this.#dialer.proxy) this.#dial();
+    this.#dial();
   }
 
   close(): void {

@@ -1,9 +1,8 @@
 // Speaking to a SOCKS proxy. Loaded only when the environment names one.
 import type { Socket } from 'node:net';
-import { SocksClient } from 'socks';
-import { ERRORS } from 'socks/build/common/constants.js';
 import { messageOf } from '../../core/errors.ts';
 import type { ProxyServer } from '../proxy.ts';
+import { ERRORS, SocksClient } from './socks-library.ts';
 import { type Address, resolveHost } from './tcp.ts';
 import { loginRefused } from './tunnel.ts';
 
