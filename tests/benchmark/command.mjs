@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { certify } from '../command/network.mjs';
-import { CLI, at, freePort, scratch, sleep, start, until } from '../support/basics.mjs';
+import { CLI, freePort, scratch, sleep, start, until } from '../support/basics.mjs';
 import { COMMAND as OURS } from '../support/command.mjs';
 import { BRIDGES, SERVER, mapValues, overStdio, printCells, printTable, startServer } from './bench.mjs';
 import { Client } from './client.mjs';

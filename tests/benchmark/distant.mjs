@@ -19,8 +19,9 @@ const SHORT_TOKEN_SECONDS = 3;
 
 const inRoundTrips = (figures) => mapValues(figures, (ms) => ms / LINK.roundTripMs);
 const print = (title, figures) => compare(title, figures, (value) => value.toFixed(1));
-/** The others in `speed` either take no certificate or are no bridge. */
-const contenders = ({ supergateway: _, floor: __, ...bridges }) => bridges;
+/** The floor speaks no TLS, and supergateway does not sign in. */
+const contenders = (bridges) =>
+  Object.fromEntries(Object.entries(bridges).filter(([name]) => !['floor', 'supergateway'].includes(name)));
 
 /** A server on TLS, and `link()` for each way to it that is wanted. */
 async function hostedServer(t, { isHttp1, settings = {} }) {
