@@ -46,7 +46,8 @@ test('the manual, the types and the core list the same error codes', () => {
   const variants = found(source('wire', 'src', 'error.rs').split('pub struct Error')[0], /^ {4}(\w+),$/gm);
   const codes = variants.map((name) => name.replace(/\B[A-Z]/g, '_$&').toLowerCase()).toSorted();
   assert.ok(codes.includes('tool_hidden'));
-  assert.deepEqual(found(source('pkg-template', 'core', 'errors.ts'), /^ {2}\| '(\w+)'/gm).toSorted(), codes);
+  const [union] = found(source('pkg-template', 'generated', 'twins.ts'), /^export type Code =([^;]*);/gm);
+  assert.deepEqual(found(union, /"(\w+)"/g).toSorted(), codes);
   assert.deepEqual(found(page('limits-and-errors'), /^\| `(\w+)` \|/gm).toSorted(), codes);
 });
 
