@@ -1,19 +1,23 @@
 // The page against servers that it was not made for.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
+import { gunzipSync } from 'node:zlib';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { createServer as createEverything } from '@modelcontextprotocol/server-everything/dist/server/index.js';
-import { at, finish, serve, until } from '../support/basics.mjs';
+import { at, finish, freePort, serve, until } from '../support/basics.mjs';
 import { startHandshakeServer, startModernServer } from '../support/sdk-servers.mjs';
 import { serveFolder } from '../support/site.mjs';
 import { allowPages, startSite, visit } from './visitor.mjs';
 
 const site = await startSite();
 
+const SESSION = crypto.randomUUID();
+
 /** Serves one session of an SDK 1.x server on loopback, and connects the page to it. */
 async function connectedTo(t, server) {
-  const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: () => crypto.randomUUID() });
+  const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: () => SESSION });
   await server.connect(transport);
   t.after(() => server.close());
   const { origin } = await serve(t, (...exchange) => allowPages(...exchange) || transport.handleRequest(...exchange));
@@ -93,61 +97,109 @@ test('generated, odd and broken schemas give a form that sends what was typed', 
       'resources/templates/list': { resourceTemplates: [{ name: 'unclosed', uriTemplate: 'test://{' }] },
     },
   );
-  const { panel, result, choose, use } = await connectedTo(t, server);
+  const { panel, result, button, field, choose, use } = await connectedTo(t, server);
   await panel.getByLabel('maybe').fill('3');
   await panel.getByLabel('colour').selectOption('green');
-  await panel.getByLabel('nested').fill('{"a": 1.5}');
+  await button('Fill in nested').click();
+  await field('nested.a').fill('1.5');
   await panel.getByLabel('constructor').fill('naïve 🚢');
   await use();
   const sent = JSON.parse(await result.locator('pre').innerText());
-  assert.deepEqual(sent, { maybe: 3, colour: 'green', nested: { a: 1.5 }, constructor: 'naïve 🚢' });
+  const typed = { maybe: 3, colour: 'green', nested: { a: 1.5 }, constructor: 'naïve 🚢' };
+  assert.deepEqual(sent, { ...typed, hugeDefault: 2 ** 63 });
   await choose('Resources');
   await panel.getByText('This definition cannot be used').waitFor();
 });
 
-test('the reference server: every tool has a form, and each kind of result is shown', async (t) => {
+test('the reference server: every tool is called, and each kind of result is shown', async (t) => {
   const { server, cleanup } = createEverything();
-  t.after(() => cleanup());
-  const { page, panel, dialog, result, button, choose, use } = await connectedTo(t, server);
+  t.after(() => cleanup(SESSION));
+  const { page, panel, dialog, result, button, field, choose, use, alert } = await connectedTo(t, server);
+  const done = (words) => result.getByText(words).first().waitFor();
+  /** For each tool: what is typed, and what its result says or what is done after the button has been pressed. */
+  const uses = {
+    echo: [{ message: 'ahoy' }, /Echo: ahoy/],
+    'get-annotated-message': [{ messageType: 'success' }, /completed successfully/],
+    'get-env': [{}, /"PATH"/],
+    'get-resource-links': [
+      {},
+      async () => {
+        await button('Read').nth(1).click();
+        await done(/This is a plaintext resource/);
+      },
+    ],
+    'get-resource-reference': [{}, /demo:\/\/resource\/dynamic\/text\/1/],
+    'get-structured-content': [{ location: 'Chicago' }, /"temperature": \d+/],
+    'get-sum': [{ a: '2', b: '-0.5' }, /is 1\.5/],
+    'get-tiny-image': [{}, () => result.getByRole('img').evaluate((image) => image.decode())],
+    // By default this tool would fetch a file from the internet.
+    'gzip-file-as-resource': [
+      { name: 'note.txt.gz', data: 'data:text/plain,ahoy' },
+      async () => {
+        await button('Read').click();
+        const [download] = await Promise.all([page.waitForEvent('download'), result.getByRole('link').click()]);
+        assert.equal(download.suggestedFilename(), 'note.txt.gz');
+        assert.equal(String(gunzipSync(readFileSync(await download.path()))), 'ahoy');
+      },
+    ],
+    'toggle-simulated-logging': [{}, /Started/],
+    'toggle-subscriber-updates': [{}, /Started/],
+    'trigger-long-running-operation': [{ duration: '0.2', steps: '2' }, /operation completed/],
+    'trigger-elicitation-request': [
+      {},
+      async () => {
+        await dialog.getByLabel('String required').fill('Ada');
+        for (const [name, wrong, reason, right] of [
+          ['email', 'ada', /email: .*format "email"/, ''],
+          ['integer', '101', /integer: 101 is greater than 100/, '100'],
+        ]) {
+          await field(name).fill(wrong);
+          await button('Send').click();
+          await alert(reason);
+          await field(name).fill(right);
+        }
+        await dialog.getByLabel('Guitar').uncheck();
+        await button('Send').click();
+        await alert(/too few items/);
+        await dialog.getByLabel('Piano').check();
+        await dialog.getByLabel('Salmon').check();
+        await dialog.getByLabel('Legacy Titled').selectOption('Birds');
+        await button('Send').click();
+        const { content } = JSON.parse((await result.getByText('Raw result').innerText()).replace('Raw result:', ''));
+        assert.deepEqual(
+          [content.name, content.number, content.titledMultipleSelectEnum, content.legacyTitledEnum, content.check],
+          ['Ada', 3.14, ['fish-1', 'fish-2'], 'pet-3', undefined],
+        );
+      },
+    ],
+    'trigger-url-elicitation': [
+      { url: `${site.url}signed-in.html` },
+      async () => {
+        await dialog.getByRole('link', { name: `Open ${new URL(site.url).host}` }).click();
+        await done('User completed');
+      },
+    ],
+    'simulate-research-query': [{ topic: 'tides' }, /Research Report: tides/],
+  };
   await choose('trigger-url-elicitation');
-  const tools = await page.getByRole('tablist', { name: 'Tools' }).getByRole('tab').all();
-  assert.ok(tools.length > 12);
-  for (const tool of tools) {
-    await tool.click();
-    await button('Call tool').waitFor();
+  const listed = await page.getByRole('tablist', { name: 'Tools' }).locator('code').allInnerTexts();
+  assert.deepEqual(listed.toSorted(), Object.keys(uses).toSorted());
+  for (const [name, [values, then]] of Object.entries(uses)) {
+    if (name === 'simulate-research-query') continue; // It needs tasks, which the bridge does not drive yet.
+    await page.getByRole('searchbox').fill(name);
+    for (const [path, value] of Object.entries(values)) {
+      const isChoice = await field(path).evaluate((control) => control.tagName === 'SELECT');
+      await (isChoice ? field(path).selectOption(value) : field(path).fill(value));
+    }
+    await button('Call tool').click();
+    await (then instanceof RegExp ? done(then) : then());
+    await result.getByRole('status').getByText('Done').waitFor();
   }
 
-  await page.getByRole('searchbox').fill('get-sum');
-  await panel.getByLabel(/^a\b/).fill('2');
-  await panel.getByLabel(/^b\b/).fill('-0.5');
-  assert.match(await use(), /is 1\.5/);
-  await page.getByRole('searchbox').clear();
-  await choose('get-tiny-image');
-  await use();
-  await result.getByRole('img').evaluate((image) => image.decode());
-  await choose('get-resource-links');
-  assert.match(await use(), /demo:\/\/resource/);
-  await choose('get-structured-content');
-  await panel.getByLabel('location').selectOption('Chicago');
-  assert.match(await use(), /"temperature": \d+/);
-
-  await choose('trigger-elicitation-request');
-  await button('Call tool').click();
-  await dialog.getByLabel('String required').fill('Ada');
-  await dialog.getByLabel('Salmon').check();
-  await dialog.getByLabel('Legacy Titled').selectOption('Birds');
-  await button('Send').click();
-  const { content } = JSON.parse((await result.getByText('Raw result').innerText()).replace('Raw result:', ''));
-  assert.deepEqual(
-    [content.name, content.number, content.titledMultipleSelectEnum, content.legacyTitledEnum, content.check],
-    ['Ada', 3.14, ['fish-1', 'fish-2'], 'pet-3', undefined],
-  );
-
-  await choose('trigger-url-elicitation');
-  await panel.getByLabel(/^url/).fill(`${site.url}signed-in.html`);
-  await button('Call tool').click();
-  await dialog.getByRole('link', { name: `Open ${new URL(site.url).host}` }).click();
-  await result.getByText('User completed').waitFor();
+  await page.getByRole('searchbox').fill('trigger-url-elicitation');
+  await field('errorPath').check();
+  await use('Failed');
+  assert.equal(await result.getByRole('link').getAttribute('href'), 'https://modelcontextprotocol.io/');
 
   await button('Client configuration').click();
   await dialog.getByText('"mcp-servers-everything": {').waitFor();
@@ -155,6 +207,9 @@ test('the reference server: every tool has a form, and each kind of result is sh
 
   await choose('Resources');
   assert.match(await use(), /text\/markdown/);
+  await choose('Any URI');
+  await field('uri').fill('demo://resource/dynamic/text/7');
+  assert.match(await use(), /Resource 7/);
   await choose('Prompts');
   await choose('args-prompt');
   await panel.getByLabel('city').fill('Bergen');
@@ -186,6 +241,7 @@ test('a header goes only to the server that it was typed for, and disconnecting 
   }
   const [first, second] = [await startRecording(), await startRecording()];
   const { page, button, connect, choose } = await visit(t, site);
+  await page.getByLabel('Server URL').fill(first.url);
   await button('Options').click();
   await page.getByLabel('Headers').fill('X-Key: secret');
   for (const server of [first, second, first]) {
@@ -198,14 +254,21 @@ test('a header goes only to the server that it was typed for, and disconnecting 
 });
 
 test('a connection that fails says why', async (t) => {
-  const { page, button, connect } = await visit(t, site);
-  const says = (reason) => page.getByRole('alert').getByText(reason).waitFor();
+  const { page, button, connect, copied, alert: says } = await visit(t, site);
   await connect((await startHandshakeServer(t)).url);
-  await says(/For CORS, the server must allow the origin http:\/\/127/);
+  await says(/is up, but does not allow this page/);
+  assert.match(
+    await copied(page.getByRole('alert')),
+    /^Access-Control-Allow-Origin: http:\/\/127[^]*Expose-Headers: Mcp-Session-Id/,
+  );
   await connect(`${site.open}/nowhere`);
   await says(/HTTP 404/);
+  await connect(`127.0.0.1:${await freePort()}/mcp`);
+  await says(/could not be reached. Check that the server is running/);
+  await connect('not an address');
+  await says(/This is not an address/);
   await connect(site.open.replace('http:', 'ftp:'));
-  await says(/Invalid `url`/);
+  await says(/Invalid address/);
   await button('Options').click();
   await page.getByLabel('Headers').fill('secret');
   await connect();

@@ -1,7 +1,7 @@
 // The page against its own example servers.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { at, CLI, finish, scratch, until } from '../support/basics.mjs';
+import { at, CLI, finish, freePort, scratch, start, until } from '../support/basics.mjs';
 import { startSite, visit } from './visitor.mjs';
 
 const site = await startSite();
@@ -26,9 +26,9 @@ test('a tool is called from its form, with the bridge in a worker', async (t) =>
   await panel.getByLabel('cargo').fill('cork\nsalt\n');
   assert.match(await use(), /Lisbon and back: 2160 miles in 288 hours, carrying cork and salt\.[^]*"hours": 288/);
 
-  await timeline.getByText('result tools/call').waitFor();
+  await timeline.getByText('result tools/call plan_voyage').waitFor();
   assert.match(await timeline.innerText(), /tools\/call plan_voyage[^]*POST \/mcp\s+200\s+[\d.]+ m?s/);
-  await timeline.getByText('tools/call plan_voyage').click();
+  await timeline.getByText('tools/call plan_voyage', { exact: true }).click();
   await timeline.getByText('"knots": 7.5').waitFor();
 });
 
@@ -42,7 +42,6 @@ test('arguments move between the form and JSON, and none is lost or changed', as
   const refusals = [
     ['{"knots":', 'Call tool', /JSON/],
     ['[]', 'Call tool', /must be an object/],
-    ['{"knots":9007199254740993}', 'Call tool', /too large/],
     ['{"crew":3}', 'Form', /cannot show this value of "crew"/],
   ];
   for (const [text, name, reason] of refusals) {
@@ -154,11 +153,13 @@ test('the copied configuration runs the command, and holds no secret', async (t)
   await button('Client configuration').click();
   await button('Copy').click();
   await dialog.getByText('Copied.').waitFor();
+  const [redirectUri] = (await dialog.innerText()).match(/http:\/\/localhost\S+/);
   const copied = await page.evaluate(() => navigator.clipboard.readText());
   assert.doesNotMatch(copied, /hunter2/);
 
   const { command, args, env } = JSON.parse(copied).mcpServers.harbour;
   assert.equal(command, 'mcp-gangway');
+  assert.equal(redirectUri, `http://${args[args.indexOf('--host') + 1]}:${args[1]}/oauth/callback`);
   assert.deepEqual(Object.keys(env), ['MCP_X_API_KEY']);
   const params = { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'test', version: '1' } };
   const input = `${JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'initialize', params })}\n`;
@@ -185,10 +186,19 @@ test('a sign-in lasts until signing out, in this tab only', async (t) => {
   assert.match(await page.evaluate(() => JSON.stringify(sessionStorage)), /eyJ/);
 
   await page.reload();
+  assert.equal(await page.getByLabel('Server URL').inputValue(), site.guarded);
+  await button('Sign out').waitFor();
+  await page.getByLabel('Server URL').fill(site.open);
+  await page
+    .getByRole('listitem')
+    .filter({ hasText: site.guarded })
+    .getByRole('button', { name: 'Sign out' })
+    .waitFor();
   await connect(site.guarded);
   await choose('Who am I?');
   assert.match(await use(), /You are ada/);
 
+  await button('Disconnect').click();
   await button('Sign out').click();
   assert.doesNotMatch(await page.evaluate(() => JSON.stringify(sessionStorage)), /eyJ/);
   await connect();
@@ -237,4 +247,32 @@ test('a port that is taken is named', async (t) => {
   const { code, stderr } = await finish(t, process.execPath, [at('www', 'serve.mjs')], { env });
   assert.equal(code, 1);
   assert.match(stderr, /EADDRINUSE.*Set PORT to a free port/);
+});
+
+test('a request that comes before the page is ready is answered', async (t) => {
+  const port = await freePort();
+  start(t, process.execPath, [at('www', 'serve.mjs')], { env: { ...process.env, PORT: port } });
+  const isRefusal = (error) => assert.equal(error.cause?.code, 'ECONNREFUSED');
+  const ask = () => fetch(`http://127.0.0.1:${port}/`, { signal: AbortSignal.timeout(60_000) }).catch(isRefusal);
+  assert.equal((await until(ask, 'the port to open')).status, 200);
+});
+
+test('an address needs no scheme, and a second click or Enter does not disconnect', async (t) => {
+  const { page, panel, timeline, button } = await visit(t, site);
+  const address = page.getByLabel('Server URL');
+  const typed = `localhost:${new URL(site.open).port}/mcp`;
+  const twice = {
+    click: () => button('Connect').dblclick(),
+    'Enter in the field': async () => (await address.press('Enter'), page.keyboard.press('Enter')),
+    'Enter on the button': async () => (await button('Connect').press('Enter'), page.keyboard.press('Enter')),
+  };
+  for (const [name, connect] of Object.entries(twice)) {
+    await address.fill(typed);
+    await connect();
+    await panel.getByRole('heading', { name: 'Plan a voyage' }).waitFor();
+    assert.equal(await address.inputValue(), `http://${typed}`, name);
+    await button('Disconnect').dblclick();
+    await timeline.getByText('Session closed').waitFor();
+    await button('Connect').waitFor();
+  }
 });

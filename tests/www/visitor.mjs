@@ -35,21 +35,31 @@ export async function freshPage(t, browser) {
   return context.newPage();
 }
 
-export async function visit(t, site) {
+/** Opens the page, and connects it to `url` if there is one. */
+export async function visit(t, site, url) {
   const page = await freshPage(t, site.browser);
   await page.goto(site.url);
   const panel = page.getByRole('article');
   const result = panel.getByRole('region', { name: 'Result' });
   const button = (name) => page.getByRole('button', { name, exact: true });
-  return {
+  const user = {
     page,
     panel,
     result,
     button,
     dialog: page.getByRole('dialog'),
     timeline: page.getByRole('complementary', { name: 'Timeline' }),
-    async connect(url) {
-      if (url) await page.getByLabel('Server URL').fill(url);
+    /** A form's control, by the path of its argument. The choice of how it is sent is at `${path} as`. */
+    field: (path) => page.locator(`[name="${path}"]:visible`),
+    alert: (words) => page.getByRole('alert').getByText(words).first().waitFor(),
+    async copied(within) {
+      await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+      await within.getByRole('button', { name: 'Copy' }).first().click();
+      await within.getByText('Copied.').waitFor();
+      return page.evaluate(() => navigator.clipboard.readText());
+    },
+    async connect(address) {
+      if (address) await page.getByLabel('Server URL').fill(address);
       await button('Connect').click();
     },
     choose: (name) => page.getByRole('tab', { name }).first().click(),
@@ -66,6 +76,8 @@ export async function visit(t, site) {
       return popup;
     },
   };
+  if (url) await user.connect(url);
+  return user;
 }
 
 /** Sets the headers that docs/page.md asks of a server, and returns true if that has answered the request. */

@@ -28,7 +28,7 @@ const withPolicy = {
 
 /** Builds the page in memory, and returns its files by name. `examples` are the servers that it offers. */
 export async function bundlePage(examples) {
-  const scripts = ['main.tsx', 'worker.ts', 'signed-in.ts'];
+  const scripts = ['main.tsx', { in: 'worker/main.ts', out: 'worker' }, 'signed-in.ts'];
   const { outputFiles } = await build({
     absWorkingDir: at('www', 'src'),
     entryPoints: [...scripts, 'index.html', 'signed-in.html', 'icon.svg', { in: 'styles/index.css', out: 'page' }],

@@ -24,11 +24,13 @@ function pageApp(origin, files) {
   });
 }
 
+/** The servers must know each other's ports before they can be set up, so early requests wait for `mount`. */
 async function listen(port = 0) {
-  const server = createServer();
+  let mount;
+  const listener = new Promise((resolve) => (mount = resolve));
+  const server = createServer(async (request, response) => (await listener)(request, response));
   await once(server.listen(port, '127.0.0.1'), 'listening');
-  const origin = new URL(`http://127.0.0.1:${server.address().port}`).origin;
-  return { server, origin, mount: (app) => server.on('request', getRequestListener(app.fetch)) };
+  return { origin: new URL(`http://127.0.0.1:${server.address().port}`).origin, mount };
 }
 
 export async function startSite(port) {
@@ -38,9 +40,10 @@ export async function startSite(port) {
     { label: 'Example server', url: `${open.origin}/mcp` },
     { label: 'Example with sign-in', url: audience },
   ];
-  page.mount(pageApp(pageOrigin, await bundlePage(examples)));
-  open.mount(createApp({ pageOrigin }));
-  guarded.mount(createApp({ pageOrigin, oauth: { issuer, jwksUrl: `${issuer}/jwks`, audience, scopes: [SCOPE] } }));
-  authority.server.on('request', authorizationServer({ issuer, audience, pageOrigin }));
+  const oauth = { issuer, jwksUrl: `${issuer}/jwks`, audience, scopes: [SCOPE] };
+  page.mount(getRequestListener(pageApp(pageOrigin, await bundlePage(examples)).fetch));
+  open.mount(getRequestListener(createApp({ pageOrigin }).fetch));
+  guarded.mount(getRequestListener(createApp({ pageOrigin, oauth }).fetch));
+  authority.mount(authorizationServer({ issuer, audience, pageOrigin }));
   return { origin: pageOrigin, examples };
 }

@@ -1,4 +1,8 @@
-import type { Target } from './worker-messages.ts';
+import type { Target } from './worker/messages.ts';
+
+/** A client of one's own needs a fixed redirect URI. By default the command derives the port, and the host varies. */
+const CALLBACK = { host: 'localhost', port: '8765' };
+export const COMMAND_REDIRECT_URI = `http://${CALLBACK.host}:${CALLBACK.port}/oauth/callback`;
 
 /** What an MCP client needs to reach this server through the command. A header's value is left for the user to fill in. */
 export function clientConfig(name: string, { url, headers, clientId, scope }: Target): string {
@@ -8,8 +12,8 @@ export function clientConfig(name: string, { url, headers, clientId, scope }: Ta
   }));
   const args = [
     url,
+    ...(clientId ? [CALLBACK.port, '--host', CALLBACK.host, '--client-id', clientId] : []),
     ...secrets.flatMap(({ header, variable }) => ['--header', `${header}:\${${variable}}`]),
-    ...(clientId ? ['--client-id', clientId] : []),
     ...(scope ? ['--scope', scope] : []),
   ];
   const env = Object.fromEntries(secrets.map(({ header, variable }) => [variable, `<the value of ${header}>`]));

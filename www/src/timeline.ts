@@ -1,11 +1,13 @@
-// A bridge's events, as rows for a person to read.
-import { signal } from '@preact/signals';
-import type { BridgeEvent, JsonRpcMessage } from 'mcp-gangway';
+// What passes between the page and the server, as rows for a person to read.
+import { type Signal, signal } from '@preact/signals';
+import type { BridgeError, LiveExchange } from './failures.ts';
+import { asNumber, asObject, asText, type JsonObject } from './json.ts';
+import type { StateEvent } from './worker/messages.ts';
 
 const KEPT_ROWS = 500;
+const KEPT_IN_A_FOLD = 100;
 
-export interface Row {
-  id: number;
+export interface Entry {
   at: Date;
   kind: 'toServer' | 'toClient' | 'http' | 'state';
   label: string;
@@ -13,7 +15,13 @@ export interface Row {
   status?: string;
   isBad?: boolean;
   ms?: number;
-  detail: unknown;
+  detail: { json: unknown } | { exchange: LiveExchange };
+}
+
+/** A row shows its latest entry. One that folds stands for `count` of them, and holds the last few. */
+export interface Row {
+  id: number;
+  content: Signal<{ entries: Entry[]; count: number }>;
 }
 
 const SIGN_IN = {
@@ -23,58 +31,99 @@ const SIGN_IN = {
   failed: 'Sign-in failed',
 };
 
-function subjectOf(params: unknown): string | undefined {
-  const { name, uri, progress, total } = Object(params) as Record<string, unknown>;
-  if (typeof progress === 'number') return typeof total === 'number' ? `${progress}/${total}` : String(progress);
-  return [name, uri].find((value) => typeof value === 'string');
+function subjectOf({ name, uri, progress, total }: JsonObject): string | undefined {
+  const steps = [progress, total].map(asNumber).filter((step) => step !== undefined);
+  return steps.join('/') || (asText(name) ?? asText(uri));
 }
+
+const keyOf = (askedBy: 'page' | 'server', id: unknown) => JSON.stringify([askedBy, id]);
 
 export class Timeline {
   readonly rows = signal<Row[]>([]);
-  /** Requests that have no answer yet, by the direction that it will come from and their id. */
-  readonly #waiting = new Map<string, { method: string; since: number }>();
+  /** Requests that have no answer yet. */
+  readonly #waiting = new Map<string, { note: string; since: number }>();
+  /** A call's progress is one row, whatever comes between. */
+  readonly #progress = new Map<string, Row>();
+  /** Checks and retries fold until anything else happens. */
+  readonly #repeats = new Map<string, Row>();
   #count = 0;
 
-  add(event: BridgeEvent): void {
-    if (event.type === 'message') {
-      for (const message of [event.message].flat()) this.#addMessage(event.direction, message);
-    } else if (event.type === 'http') {
-      const { method, url, status, durationMs } = event;
-      const isBad = status === null || status >= 400;
-      const note = new URL(url).pathname;
-      this.#push({
-        kind: 'http',
-        label: method,
-        note,
-        status: `${status ?? 'failed'}`,
-        isBad,
-        ms: durationMs,
-        detail: event,
-      });
-    } else if (event.type === 'session') {
-      this.#push({ kind: 'state', label: `Session ${event.state}`, note: event.transport, detail: event });
-    } else {
-      this.#push({ kind: 'state', label: SIGN_IN[event.state], isBad: event.state === 'failed', detail: event });
-    }
+  clear(): void {
+    this.rows.value = [];
   }
 
-  #addMessage(kind: 'toServer' | 'toClient', message: JsonRpcMessage): void {
-    const { id, method, params, result, error } = message;
-    const keyOf = (isFromServer: boolean) => JSON.stringify([isFromServer, id]);
-    if (method) {
-      if (id !== undefined) this.#waiting.set(keyOf(kind === 'toServer'), { method, since: performance.now() });
-      const label = String(method).replace(/^notifications\//, '');
-      return this.#push({ kind, label, note: subjectOf(params), detail: message });
+  addMessage(kind: 'toServer' | 'toClient', message: JsonObject): void {
+    const [method, params, detail] = [asText(message.method), asObject(message.params), { json: message }];
+    if (method === undefined) {
+      const isBad = !!message.error || asObject(message.result).isError === true;
+      const request = this.#answered(kind === 'toClient' ? 'page' : 'server', message.id);
+      return this.#add({ kind, label: isBad ? 'error' : 'result', isBad, ...request, detail });
     }
-    const key = keyOf(kind === 'toClient');
+    const entry = { kind, label: method.replace(/^notifications\//, ''), note: subjectOf(params), detail };
+    if (method === 'notifications/progress') {
+      return this.#fold(this.#progress, keyOf('page', params.progressToken), entry);
+    }
+    if ('id' in message) {
+      const note = `${method} ${entry.note ?? ''}`.trim();
+      const askedBy = kind === 'toServer' ? 'page' : 'server';
+      this.#waiting.set(keyOf(askedBy, message.id), { note, since: performance.now() });
+    }
+    this.#add(entry);
+  }
+
+  /** Not a message: the server sent no answer. */
+  addBridgeError(id: unknown, { code, message }: BridgeError): void {
+    const detail = { json: { from: 'mcp-gangway', code, message } };
+    this.#add({ kind: 'state', label: 'No answer', isBad: true, ...this.#answered('page', id), detail });
+  }
+
+  addExchange(exchange: LiveExchange, isCheck = false): void {
+    const { method, url, status, ms, isMcp } = exchange.peek();
+    const note = new URL(url).pathname + (isCheck ? ' (check)' : '');
+    const isBad = typeof status !== 'number' || status >= 400;
+    const entry = {
+      kind: 'http',
+      label: method,
+      note,
+      status: String(status),
+      isBad,
+      ms,
+      detail: { exchange },
+    } as const;
+    if (isCheck || (isMcp && method === 'GET')) this.#fold(this.#repeats, `${method} ${status}`, entry);
+    else this.#add(entry);
+  }
+
+  addState(event: StateEvent): void {
+    const label = event.type === 'session' ? `Session ${event.state}` : SIGN_IN[event.state];
+    const note = event.type === 'session' ? event.transport : undefined;
+    this.#add({ kind: 'state', label, note, isBad: event.state === 'failed', detail: { json: event } });
+  }
+
+  #answered(askedBy: 'page' | 'server', id: unknown): Pick<Entry, 'note' | 'ms'> {
+    const key = keyOf(askedBy, id);
     const request = this.#waiting.get(key);
     this.#waiting.delete(key);
-    const isBad = !!error || Object(result).isError === true;
-    const ms = request && performance.now() - request.since;
-    this.#push({ kind, label: isBad ? 'error' : 'result', note: request?.method, isBad, ms, detail: message });
+    this.#progress.delete(key);
+    return request ? { note: request.note, ms: performance.now() - request.since } : {};
   }
 
-  #push(row: Omit<Row, 'id' | 'at'>): void {
-    this.rows.value = [...this.rows.value.slice(1 - KEPT_ROWS), { ...row, id: this.#count++, at: new Date() }];
+  #add(entry: Omit<Entry, 'at'>): void {
+    this.#repeats.clear();
+    this.#newRow(entry);
+  }
+
+  #fold(folds: Map<string, Row>, key: string, entry: Omit<Entry, 'at'>): void {
+    const row = folds.get(key);
+    if (!row || !this.rows.peek().includes(row)) return void folds.set(key, this.#newRow(entry));
+    const { entries, count } = row.content.peek();
+    const latest = { ...entry, at: new Date() };
+    row.content.value = { entries: [...entries.slice(1 - KEPT_IN_A_FOLD), latest], count: count + 1 };
+  }
+
+  #newRow(entry: Omit<Entry, 'at'>): Row {
+    const row = { id: this.#count++, content: signal({ entries: [{ ...entry, at: new Date() }], count: 1 }) };
+    this.rows.value = [...this.rows.peek().slice(1 - KEPT_ROWS), row];
+    return row;
   }
 }

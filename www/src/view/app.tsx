@@ -1,10 +1,15 @@
 import { useSignal } from '@preact/signals';
-import { Options } from '../options.ts';
-import { forgetRecords, isSignedIn } from '../records.ts';
+import { useMemo } from 'preact/hooks';
+import { parseAddress } from '../address.ts';
+import { Options, targetOf } from '../options.ts';
 import { Session } from '../session.ts';
+import { forgetSignIn, signedInUrls } from '../sign-ins.ts';
+import { keptInTab } from '../tab-storage.ts';
 import { Browser } from './browser.tsx';
 import { ConnectBar } from './connect-bar.tsx';
-import { Problem, Spinner } from './parts.tsx';
+import { KeptElsewhere } from './kept-elsewhere.tsx';
+import { Spinner } from './parts.tsx';
+import { Problem } from './problem.tsx';
 import { QuestionDialog } from './question.tsx';
 import { TimelinePane } from './timeline-pane.tsx';
 
@@ -52,48 +57,77 @@ function Welcome({ examples, choose }: { examples: Example[]; choose(url: string
 }
 
 const options = new Options();
+/** Not in the page's own URL, since an address may hold a key. */
+const typedAddress = keptInTab<string | null>('address', null);
+
+function setAddress(text: string): void {
+  typedAddress.value = text;
+  options.moveTo(parseAddress(text)?.origin ?? '');
+}
 
 export function App({ examples }: { examples: Example[] }) {
-  const url = useSignal(examples[0]?.url ?? '');
+  useMemo(() => setAddress(typedAddress.peek() ?? examples[0]?.url ?? ''), []);
   const current = useSignal<Session | null>(null);
   const mistake = useSignal<Error | null>(null);
+  const showsOptions = useSignal(false);
 
   const session = current.value;
   const state = mistake.value ?? session?.state.value ?? 'closed';
   const active = state === 'connecting' || state === 'connected' ? session : null;
   const signInUrl = active?.signInUrl.value;
   const question = active?.questions.value[0];
+  const url = parseAddress(typedAddress.value ?? '')?.href;
+  const isActive = !!active && active.target.url === url;
 
   function connect(): void {
     session?.close();
     mistake.value = null;
     try {
-      current.value = new Session(options.use(url.value));
+      const address = parseAddress(typedAddress.value ?? '');
+      if (!address) throw new Error('This is not an address. One looks like https://example.com/mcp.');
+      setAddress(address.href);
+      const entry = { origin: options.origin, settings: options.current };
+      const next = new Session(targetOf(address, entry.settings));
+      next.state.subscribe((reached) => void (reached === 'connected' && options.confirm(entry)));
+      current.value = next;
+      showsOptions.value = false;
     } catch (error) {
       mistake.value = error as Error;
     }
   }
   function choose(example: string): void {
-    // What was typed for another server, such as its token, is not for this one.
-    options.forgetUnused();
-    url.value = example;
+    setAddress(example);
     connect();
   }
-  function signOut(): void {
-    active!.close();
-    forgetRecords(active!.target.url);
+  function signOut(from: string): void {
+    if (session?.target.url === from) session.close();
+    forgetSignIn(from);
   }
 
   return (
     <div class="app">
       <ConnectBar
-        url={url}
-        options={options.for(url.value)}
-        activeUrl={active?.target.url}
+        address={typedAddress.value ?? ''}
+        setAddress={setAddress}
+        options={options}
+        showsOptions={showsOptions}
+        isActive={isActive}
         connect={connect}
         disconnect={() => session?.close()}
-        signOut={active && isSignedIn(active.target.url) ? signOut : undefined}
+        signOut={url && signedInUrls().includes(url) ? () => signOut(url) : undefined}
       />
+      <KeptElsewhere
+        options={options}
+        url={url}
+        isActive={isActive}
+        showsAll={!isActive || showsOptions.value}
+        signOut={signOut}
+      />
+      {state === 'connected' && active?.isDown.value && (
+        <p class="notice warn" role="alert">
+          The server does not answer. The page keeps trying, and shows what it last said.
+        </p>
+      )}
       {signInUrl && <SignInPrompt url={signInUrl} />}
       <div class="workspace">
         {active && state === 'connected' ? (

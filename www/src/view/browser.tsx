@@ -1,18 +1,35 @@
 // A connected server: its lists on the left, and the chosen item beside them.
-import { getDisplayName } from '@modelcontextprotocol/client';
 import { useSignal } from '@preact/signals';
-import { useRef } from 'preact/hooks';
-import { type Item, type Listing, type Session, type Shelf, SHELVES } from '../session.ts';
-import { addressOf } from './actions.tsx';
+import { useCallback, useRef } from 'preact/hooks';
+import { asText } from '../json.ts';
+import { type Item, keyOf, type Listing, type Shelf, SHELVES } from '../listings.ts';
+import type { Session } from '../session.ts';
+import { ANY_URI } from './actions.tsx';
 import { ItemPanel } from './item-panel.tsx';
-import { Problem, Spinner } from './parts.tsx';
+import { Disclosure, Json, Spinner } from './parts.tsx';
+import { Problem } from './problem.tsx';
 import { ServerCard } from './server-card.tsx';
 
 const TITLES = { tools: 'Tools', resources: 'Resources', prompts: 'Prompts' };
 /** A shorter list is taken in at a glance. */
 const FILTER_FROM = 9;
 
-const keyOf = (item: Item) => `${item.kind}:${addressOf(item)}`;
+/** The items that match, best first: by exact name, by its start, by a part of it, and by description. */
+function matching(items: Item[], filter: string): Item[] {
+  const wanted = filter.trim().toLowerCase();
+  if (!wanted) return items;
+  function rank({ address, title, definition }: Item): number {
+    const names = [address.toLowerCase(), title.toLowerCase()];
+    return [
+      address === filter.trim(),
+      names.includes(wanted),
+      names.some((name) => name.startsWith(wanted)),
+      names.some((name) => name.includes(wanted)),
+      !!asText(definition.description)?.toLowerCase().includes(wanted),
+    ].indexOf(true);
+  }
+  return items.filter((item) => rank(item) >= 0).sort((a, b) => rank(a) - rank(b));
+}
 
 /** Makes a row or column of tabs one stop for Tab, within which the arrow keys choose. */
 function moveAmongTabs(event: KeyboardEvent & { currentTarget: HTMLElement }): void {
@@ -28,14 +45,24 @@ function moveAmongTabs(event: KeyboardEvent & { currentTarget: HTMLElement }): v
 
 const tab = (isChosen: boolean) => ({ role: 'tab', 'aria-selected': isChosen, tabIndex: isChosen ? 0 : -1 }) as const;
 
+function ListingProblems({ shelf, listing: { error, unusable, items } }: { shelf: Shelf; listing: Listing }) {
+  if (!error && unusable.length === 0) return null;
+  return (
+    <div class="panel listing-problems">
+      {error && <Problem title={`The ${shelf} could not ${items.length > 0 ? 'all ' : ''}be listed`} error={error} />}
+      {unusable.length > 0 && (
+        <div class="problem" role="alert">
+          <Disclosure summary={`Entries of the list that lack a name or URI of their own: ${unusable.length}`}>
+            <Json value={unusable} />
+          </Disclosure>
+        </div>
+      )}
+    </div>
+  );
+}
+
 function NothingChosen({ shelf, listing }: { shelf: Shelf; listing: Listing | undefined }) {
-  if (listing?.error) {
-    return (
-      <div class="panel">
-        <Problem title={`The ${shelf} could not be listed`} error={listing.error} />
-      </div>
-    );
-  }
+  if (listing?.error) return null;
   return (
     <p class="empty" role="status">
       {!listing && <Spinner />}
@@ -49,20 +76,33 @@ function NothingChosen({ shelf, listing }: { shelf: Shelf; listing: Listing | un
 }
 
 export function Browser({ session }: { session: Session }) {
-  const shelf = useSignal<Shelf>(SHELVES.find((name) => session.client.getServerCapabilities()?.[name]) ?? 'tools');
+  const shelf = useSignal<Shelf>(SHELVES.find((name) => session.offers(name)) ?? 'tools');
   const wanted = useSignal<Partial<Record<Shelf, string>>>({});
   const filter = useSignal('');
   // A panel stays once it has been seen, and so do its arguments and its running call.
   const seen = useRef(new Map<string, Item>()).current;
+  // An item that has a result stays within reach, even when it leaves the server's list.
+  const used = useRef(new Map<string, Shelf>()).current;
+  const want = (item: Item | undefined) => (wanted.value = { ...wanted.value, [shelf.value]: item && keyOf(item) });
+  const onUse = useCallback((item: Item) => {
+    used.set(keyOf(item), shelf.value);
+    want(item);
+  }, []);
 
   const listing = session.listings[shelf.value].value;
-  const matches = (item: Item) =>
-    `${addressOf(item)} ${getDisplayName(item.of)} ${item.of.description ?? ''}`
-      .toLowerCase()
-      .includes(filter.value.toLowerCase());
-  const items = listing?.items.filter(matches) ?? [];
+  const listed = [...(listing?.items ?? []), ...(listing && shelf.value === 'resources' ? [ANY_URI] : [])];
+  const listedKeys = new Set(listed.map(keyOf));
+  const gone = [...seen].flatMap(([key, item]) =>
+    used.get(key) === shelf.value && !listedKeys.has(key) ? [item] : [],
+  );
+  const items = matching([...listed, ...gone], filter.value);
   const chosen = items.find((item) => keyOf(item) === wanted.value[shelf.value]) ?? items[0];
   if (chosen) seen.set(keyOf(chosen), chosen);
+
+  function search(text: string): void {
+    filter.value = text;
+    if (text) want(matching([...listed, ...gone], text)[0]);
+  }
 
   return (
     <>
@@ -82,7 +122,7 @@ export function Browser({ session }: { session: Session }) {
             aria-label={`Filter the ${shelf.value}`}
             placeholder="Filter"
             value={filter.value}
-            onInput={(event) => (filter.value = event.currentTarget.value)}
+            onInput={(event) => search(event.currentTarget.value)}
           />
         )}
         <div
@@ -93,20 +133,25 @@ export function Browser({ session }: { session: Session }) {
           onKeyDown={moveAmongTabs}
         >
           {items.map((item) => (
-            <button
-              {...tab(item === chosen)}
-              onClick={() => (wanted.value = { ...wanted.value, [shelf.value]: keyOf(item) })}
-            >
-              <span>{getDisplayName(item.of)}</span>{' '}
-              {getDisplayName(item.of) !== addressOf(item) && <code>{addressOf(item)}</code>}
+            <button {...tab(item === chosen)} onClick={() => want(item)}>
+              <span>{item.title}</span> {item.title !== item.address && <code>{item.address}</code>}
+              {gone.includes(item) && <small>No longer listed</small>}
             </button>
           ))}
         </div>
       </nav>
       <main>
+        {listing && <ListingProblems shelf={shelf.value} listing={listing} />}
         {!chosen && <NothingChosen shelf={shelf.value} listing={listing} />}
         {[...seen].map(([key, item]) => (
-          <ItemPanel key={key} session={session} item={item} isShown={item === chosen} />
+          <ItemPanel
+            key={key}
+            session={session}
+            item={item}
+            isShown={item === chosen}
+            isListed={!gone.includes(item)}
+            onUse={onUse}
+          />
         ))}
       </main>
     </>

@@ -1,11 +1,12 @@
 // An elicitation: the server asks for a form to be filled in, or for a page to be visited.
-import type { ElicitResult } from '@modelcontextprotocol/client';
 import { ArgumentsForm } from '../form/arguments-form.tsx';
+import { asText } from '../json.ts';
 import type { Question } from '../session.ts';
-import { Dialog, Text } from './parts.tsx';
+import { Dialog, Text, WebLink } from './parts.tsx';
 
 export function QuestionDialog({ question: { params, answer }, host }: { question: Question; host: string }) {
   const dismiss = () => answer({ action: 'cancel' });
+  const url = asText(params.url) ?? '';
   const refusals = (
     <>
       <button type="button" onClick={() => answer({ action: 'decline' })}>
@@ -18,30 +19,17 @@ export function QuestionDialog({ question: { params, answer }, host }: { questio
   );
   return (
     <Dialog title={`${host} asks`} dismiss={dismiss}>
-      <Text text={params.message} />
+      <Text text={asText(params.message) ?? ''} />
       {params.mode === 'url' ? (
         <>
-          <Text text={params.url} isCode />
+          <Text text={url} isCode />
           <div class="actions">
-            {/^https?:\/\//i.test(params.url) && URL.canParse(params.url) && (
-              <a
-                class="button primary"
-                href={params.url}
-                target="_blank"
-                rel="noreferrer"
-                onClick={() => answer({ action: 'accept' })}
-              >
-                Open {new URL(params.url).host}
-              </a>
-            )}
+            <WebLink url={url} class="button primary" onClick={() => answer({ action: 'accept' })} />
             {refusals}
           </div>
         </>
       ) : (
-        <ArgumentsForm
-          schema={params.requestedSchema}
-          submit={(values) => answer({ action: 'accept', content: values as ElicitResult['content'] })}
-        >
+        <ArgumentsForm schema={params.requestedSchema} submit={(content) => answer({ action: 'accept', content })}>
           <button class="primary">Send</button>
           {refusals}
         </ArgumentsForm>
