@@ -38,6 +38,14 @@ export function headerPairs(lines: string): [string, string][] {
   return pairs;
 }
 
+/** Runtimes take this form sooner than pairs. A name that repeats is joined, as `Headers` would. */
+function headerFields(lines: string): Record<string, string> {
+  const fields = new Map<string, string>();
+  for (const [name, value] of headerPairs(lines))
+    fields.set(name, fields.has(name) ? `${fields.get(name)}, ${value}` : value);
+  return Object.fromEntries(fields);
+}
+
 export function headerLines(headers: Headers): string {
   let lines = '';
   headers.forEach((value, name) => (lines += `${name}\n${value}\n`));
@@ -135,13 +143,16 @@ export function fetchClient(
   explain: (error: unknown, url: string) => GangwayError = (error) => classify(error),
   open: (body: ReadableStream<Uint8Array>) => BodyReader = (body) => body.getReader(),
 ): HttpClient {
+  let last = { lines: '', fields: {} };
+  const fieldsOf = (lines: string) =>
+    (last = lines === last.lines ? last : { lines, fields: headerFields(lines) }).fields;
   return {
     send({ method, url, headers, body }, handler) {
       const controller = new AbortController();
       const pump = new Pump();
       const init: RequestInit = {
         method,
-        headers: headerPairs(headers),
+        headers: { ...fieldsOf(headers) },
         body: body.length > 0 ? body.slice() : null,
         redirect: 'manual',
         signal: controller.signal,

@@ -11,6 +11,8 @@ export interface Platform {
   explain?(error: unknown, url: string): GangwayError;
   /** Whether CORS limits what can be sent and seen. */
   cors?: boolean;
+  /** For a runtime that cuts what a byte stream's default reader gets into chunks of one size. */
+  streamChunkSize?: number;
   /** Stands in for `performance.now()`. */
   now?(): number;
   store?(): Store;

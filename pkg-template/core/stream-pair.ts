@@ -27,17 +27,20 @@ export async function createBridge(platform: Platform, options: BridgeOptions): 
     return connection.closed;
   };
 
-  // An oversized message is never copied whole.
-  async function sendInPieces(bytes: Uint8Array): Promise<void> {
+  // An oversized message is never copied whole. There is a promise only if the core has no room.
+  function sendInPieces(bytes: Uint8Array): Promise<void> | undefined {
     for (let start = 0; start < bytes.length; start += PIECE) {
-      if (!connection.send(bytes.subarray(start, start + PIECE)))
-        await new Promise<void>((resolve) => (resume = resolve));
+      if (connection.send(bytes.length > PIECE ? bytes.subarray(start, start + PIECE) : bytes)) continue;
+      const room = new Promise<void>((resolve) => (resume = resolve));
+      return room.then(() => sendInPieces(bytes.subarray(start + PIECE)));
     }
+    return undefined;
   }
 
   const readable = new ReadableStream(
     {
       type: 'bytes',
+      autoAllocateChunkSize: platform.streamChunkSize,
       start: (controller) => void (output = controller),
       pull() {
         if (!isFull) return;

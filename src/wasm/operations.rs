@@ -10,7 +10,7 @@ use std::{
 };
 
 use futures_util::Stream;
-use js_sys::{Date, Promise};
+use js_sys::{Date, JsString, Promise};
 use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
@@ -39,7 +39,7 @@ extern "C" {
     pub type Driver;
 
     #[wasm_bindgen(method)]
-    pub fn request(this: &Driver, id: u32, verb: &str, url: &str, headers: &str, body: &[u8]);
+    pub fn request(this: &Driver, id: u32, verb: &JsString, url: &JsString, headers: &JsString, body: &[u8]);
     #[wasm_bindgen(method)]
     pub fn timer(this: &Driver, id: u32, ms: f64);
     #[wasm_bindgen(method)]
@@ -90,12 +90,28 @@ impl Progress {
     }
 }
 
+/// Text that crosses only when it has changed. A session's requests have the same URL and headers, and decoding
+/// them is a call into the runtime each time.
+#[derive(Default)]
+struct Repeated(RefCell<Option<(String, JsString)>>);
+
+impl Repeated {
+    fn in_js(&self, text: &str) -> JsString {
+        let mut last = self.0.borrow_mut();
+        last.take_if(|(known, _)| known != text);
+        last.get_or_insert_with(|| (text.to_owned(), text.into())).1.clone()
+    }
+}
+
 pub struct Operations {
     pub(super) driver: Driver,
     open: RefCell<BTreeMap<u32, Progress>>,
     next_id: Cell<u32>,
     read_ahead: ReadAhead,
     dropped: Notifier,
+    verb: Repeated,
+    url: Repeated,
+    headers: Repeated,
 }
 
 impl Operations {
@@ -106,6 +122,9 @@ impl Operations {
             next_id: Cell::new(0),
             read_ahead,
             dropped: Notifier::default(),
+            verb: Repeated::default(),
+            url: Repeated::default(),
+            headers: Repeated::default(),
         })
     }
 
@@ -124,8 +143,13 @@ impl Operations {
     pub fn begin_request(self: &Rc<Self>, request: &Request) -> Operation {
         let operation = self.begin();
         self.update(operation.id, |progress| progress.read_ahead = self.read_ahead);
-        let (verb, url, headers) = (request.verb.as_str(), request.url.as_str(), request.headers.as_wire());
-        self.driver.request(operation.id, verb, url, headers, request.body.as_bytes());
+        self.driver.request(
+            operation.id,
+            &self.verb.in_js(request.verb.as_str()),
+            &self.url.in_js(request.url.as_str()),
+            &self.headers.in_js(request.headers.as_wire()),
+            request.body.as_bytes(),
+        );
         operation
     }
 

@@ -24,4 +24,6 @@ export function inLargePieces(body: ReadableStream<Uint8Array>): BodyReader {
 export const platform: Platform = {
   load: () => initSync({ module }),
   http: () => fetchClient((url, request) => fetch(url, request), undefined, inLargePieces),
+  // Each read allocates this much. The default doubles the cost of a large answer, and more slows small ones.
+  streamChunkSize: 32 << 10,
 };
