@@ -4,14 +4,14 @@ import type { Socket } from 'node:net';
 import type { ConnectionOptions, TLSSocket } from 'node:tls';
 import { AdvisedError, type ErrorCode, type GangwayError } from '../../core/errors.ts';
 import { CLIENT_CERTIFICATE_ADVICE, classify, networkError } from '../../core/http.ts';
+import { isLoopback } from '../../generated/gangway.js';
 import { load } from '../builtin.ts';
-import { proxyFor, type ProxyServer } from '../proxy.ts';
+import { hasProxy, proxyFor, type ProxyServer } from '../proxy.ts';
 import type { NetworkOptions } from './options.ts';
 import { type Address, addressOf, type Attempt, connectTcp } from './tcp.ts';
 import { Trust } from './trust.ts';
 import { openTunnel } from './tunnel.ts';
 
-const LOOPBACK = /^(127\.[\d.]+|\[::1\]|(.+\.)?localhost\.?)$/;
 const ignore = () => {};
 
 export class Dialer {
@@ -41,7 +41,8 @@ export class Dialer {
     this.#options = options;
     this.#server = addressOf(url, this.isSecure ? 443 : 80);
     this.#pinnedAddress = pinned?.host === url.host ? pinned.address : undefined;
-    const mayUseProxy = options.proxyLoopback || !LOOPBACK.test(url.hostname);
+    // Only a connection without a proxy is begun before the module has loaded.
+    const mayUseProxy = hasProxy() && (options.proxyLoopback || !isLoopback(url.href));
     this.proxy = mayUseProxy ? proxyFor(this.#server, this.isSecure) : undefined;
     this.forwarder = !this.isSecure && this.proxy?.scheme.startsWith('http') ? this.proxy : undefined;
     this.#hasCertificate = clientCertificate?.origin === url.origin;
