@@ -74,6 +74,6 @@ test('correcting a port offers the headers, and a reload says that they are gone
 
   assert.doesNotMatch(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage, location])), /for-a/);
   await page.reload();
-  await keptAside.getByText(`The reload dropped the headers for ${a.origin}`).waitFor();
+  await keptAside.getByText(`A reload drops headers. Enter those for ${a.origin} again`).waitFor();
   assert.equal(await address.inputValue(), a.url);
 });

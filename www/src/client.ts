@@ -57,7 +57,12 @@ export class Client {
     this.#worker.onmessage = ({ data: reports }: MessageEvent<Report[]>) => {
       // The bridge may have relayed an error just before the worker saw it in the response.
       for (const report of reports) if (report.type === 'serverError') this.#serverErrors.add(report.message);
-      for (const report of reports) this.#hear(report);
+      try {
+        for (const report of reports) this.#hear(report);
+      } catch (error) {
+        // Such as JSON that is nested too deeply. Its call would otherwise run for ever.
+        this.#fail(`The page could not read a message: ${(error as Error).message}`);
+      }
     };
     this.#tell({ type: 'start', target, records: this.#signIn.records });
   }

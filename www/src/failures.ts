@@ -31,8 +31,16 @@ export function noteExchange({ url, status }: Exchange): void {
   if (typeof status === 'number') consenting.add(new URL(url).origin);
 }
 
-function explain(message: string, exchange: Exchange | undefined): { message: string; needsCors?: boolean } {
+function explain(
+  code: string,
+  message: string,
+  exchange: Exchange | undefined,
+): { message: string; needsCors?: boolean } {
   if (!exchange) return { message };
+  // The bridge would quote the start of the body, which the page shows whole.
+  if (code === 'http_status' && Number(exchange.status) >= 500) {
+    return { message: `The server answered with HTTP ${exchange.status}, and without a JSON-RPC reply.` };
+  }
   const { origin } = new URL(exchange.url);
   const hasConsented = consenting.has(origin);
   switch (exchange.status) {
@@ -53,7 +61,7 @@ function explain(message: string, exchange: Exchange | undefined): { message: st
         needsCors: true,
       };
     case 401:
-      return { message: `${message} To send a token, add “Authorization: Bearer …” to the headers under Options.` };
+      return { message: `${message} If the server takes a token, add “Authorization: Bearer …” under Options.` };
     default:
       return { message };
   }
@@ -64,9 +72,10 @@ export class BridgeError extends RequestError {
   readonly needsCors: boolean;
 
   constructor(error: JsonObject, exchange: LiveExchange | undefined) {
-    const { message, needsCors } = explain(String(error.message), exchange?.peek());
+    const code = String(asObject(error.data).code);
+    const { message, needsCors } = explain(code, String(error.message), exchange?.peek());
     super(message, exchange);
-    this.code = String(asObject(error.data).code);
-    this.needsCors = needsCors ?? this.code === 'cors';
+    this.code = code;
+    this.needsCors = needsCors ?? code === 'cors';
   }
 }

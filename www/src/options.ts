@@ -97,6 +97,7 @@ export class Options {
     }
     this.#draft.value = null;
     this.#origin.value = origin;
+    if (this.stranded.value.length > 0) this.#remember();
   }
 
   edit(change: Partial<Settings>): void {
@@ -128,11 +129,12 @@ export class Options {
   }
 
   #remember(): void {
+    const atHand = [this.current, ...this.stranded.value.map(({ settings }) => settings)];
     const origins = new Set([this.origin, ...this.confirmed.value.map(({ origin }) => origin)]);
-    this.#remembered.value = [...origins].map((origin) => ({
-      origin,
-      settings: { ...this.#confirmedFor(origin), headers: '' },
-      hadHeaders: linesOf((origin === this.origin ? this.current : this.#confirmedFor(origin)).headers).length > 0,
-    }));
+    this.#remembered.value = [...origins].map((origin) => {
+      const settings = this.#confirmedFor(origin);
+      const hadHeaders = (origin === this.origin ? atHand : [settings]).some(({ headers }) => headers.trim());
+      return { origin, settings: { ...settings, headers: '' }, hadHeaders };
+    });
   }
 }

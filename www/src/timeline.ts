@@ -80,7 +80,8 @@ export class Timeline {
   addExchange(exchange: LiveExchange, isCheck = false): void {
     const { method, url, status, ms, isMcp } = exchange.peek();
     const note = new URL(url).pathname + (isCheck ? ' (check)' : '');
-    const isBad = typeof status !== 'number' || status >= 400;
+    const offersNoStream = method === 'GET' && status === 405;
+    const isBad = typeof status !== 'number' || (status >= 400 && !offersNoStream);
     const entry = {
       kind: 'http',
       label: method,

@@ -1,6 +1,6 @@
 // The control for a value that has no members.
 import { parseExact } from '../json.ts';
-import { type Draft, LEFT_OUT, NULL } from './drafts.ts';
+import { type Draft, draftAs, LEFT_OUT, NULL } from './drafts.ts';
 import type { Shape, Variant } from './shapes.ts';
 
 export interface ControlProps {
@@ -31,7 +31,6 @@ export function absenceOf({ shape, variant, draft, isRequired }: ControlProps): 
 }
 
 const named = ({ id, path }: ControlProps) => ({ id, name: path, 'aria-describedby': `${id}-help` });
-const draftAs = (sendAs: string, text = ''): Draft => ({ sendAs, text, members: [] });
 
 /** Enter submits, as in a one-line field. Shift+Enter breaks the line. */
 function submitOnEnter(event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }): void {

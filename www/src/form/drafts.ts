@@ -28,7 +28,7 @@ const CONSTRAINTS = [
   ['minItems', 'maxItems', 'uniqueItems', 'minProperties', 'maxProperties'],
 ].flat();
 
-const draftAs = (sendAs: string, text = '', members: Member[] = []): Draft => ({ sendAs, text, members });
+export const draftAs = (sendAs: string, text = '', members: Member[] = []): Draft => ({ sendAs, text, members });
 
 export const propertiesOf = (variant: Variant) => Object.keys(asObject(variant.schema.properties));
 export const requires = (variant: Variant, name: string) => asArray(variant.schema.required).includes(name);
@@ -152,7 +152,7 @@ function numberOf(text: string): unknown {
 
 function check(variant: Variant, value: unknown): void {
   const schema: JsonObject = Object.fromEntries(constraintsOf(variant));
-  if (variant.kind === 'number' && variant.label.startsWith('integer')) schema.type = 'integer';
+  if (variant.kind === 'number') schema.type = variant.schema.type;
   if (variant.kind === 'lines') schema.items = Object.fromEntries(constraintsOf(variant.member(0).variants[0]!));
   let reason: string | undefined;
   try {

@@ -7,6 +7,7 @@ import {
   carriedOver,
   constraintsOf,
   type Draft,
+  draftAs,
   draftIn,
   emptyDraft,
   initialDraft,
@@ -33,7 +34,7 @@ const lettersOf = (text: string) => text.toLowerCase().replaceAll(/[\s_-]/g, '')
 export function SendAs({ path, shape, draft, isRequired, change }: Omit<FieldProps, 'name'>) {
   function choose(sendAs: string): void {
     const variant = shape.variants.find(({ label }) => label === sendAs);
-    if (!variant) return change({ sendAs, text: '', members: [] });
+    if (!variant) return change(draftAs(sendAs));
     // Another model of a union starts afresh, since its constant differs.
     const keepsValue = variant.kind !== 'object' || variantIn(shape, draft)?.kind === 'json';
     change((keepsValue && carriedOver(shape, draft, (value) => draftIn(variant, value))) || emptyDraft(variant));

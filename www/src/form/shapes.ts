@@ -134,7 +134,7 @@ function variantsOf(type: unknown, schema: JsonObject, context: Context): Varian
       return [variantOf('text', 'text', schema, context)];
     case 'number':
     case 'integer':
-      return [variantOf('number', type, schema, context)];
+      return [variantOf('number', type, { ...schema, type }, context)];
     case 'boolean':
       return [variantOf('boolean', type, schema, context, [choiceOf(true), choiceOf(false)])];
     case 'array':

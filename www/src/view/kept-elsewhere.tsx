@@ -39,7 +39,7 @@ export function KeptElsewhere({ options, url, isActive, showsAll, signOut }: Pro
         </li>
       ))}
       {options.dropped.value.includes(origin) && (
-        <li class="warn">The reload dropped the headers for {origin}. Enter them again under Options.</li>
+        <li class="warn">A reload drops headers. Enter those for {origin} again under Options.</li>
       )}
       {others.map((entry) => (
         <li>

@@ -5,10 +5,9 @@ import { watchedFetch } from './watched-fetch.ts';
 
 const OPTION_NAMES = {
   url: 'address',
-  headers: 'Headers under Options',
-  'oauth.client': 'OAuth client ID under Options',
-  'oauth.client.client_id': 'OAuth client ID under Options',
-  'oauth.scope': 'OAuth scopes under Options',
+  headers: '“Headers” under Options',
+  'oauth.client': '“OAuth client ID” under Options',
+  'oauth.scope': '“OAuth scopes” under Options',
 };
 
 const outbox: Report[] = [];
