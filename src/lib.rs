@@ -14,6 +14,7 @@ pub mod config;
 pub mod host;
 
 pub mod http;
+pub mod server;
 
 pub mod auth;
 pub mod issuer;
@@ -21,6 +22,8 @@ pub mod issuer;
 pub mod transport;
 
 pub mod era;
+
+pub mod layers;
 
 pub mod bridge;
 

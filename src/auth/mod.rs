@@ -29,7 +29,7 @@ pub struct Credentials {
 #[derive(Default)]
 pub struct Attempt {
     /// Whether a refusal may ask a person to sign in.
-    may_ask: bool,
+    pub may_ask: bool,
     /// Whether the request does no harm if it runs twice.
     pub is_repeatable: bool,
     supplied: Option<Rc<Issued>>,

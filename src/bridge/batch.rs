@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use crate::{jsonrpc::Message, transport::Sink};
+use super::caller::{Answers, as_message};
+use crate::{error::Result, jsonrpc::Message};
 
 /// Collects answers, and hands them over when the last call that holds it has ended.
 pub struct Batch<F: FnMut(Vec<u8>)> {
@@ -16,12 +17,12 @@ impl<F: FnMut(Vec<u8>)> Batch<F> {
     }
 }
 
-impl<F: FnMut(Vec<u8>)> Sink for Batch<F> {
-    fn send(&self, answer: Message) {
+impl<F: FnMut(Vec<u8>)> Answers for Batch<F> {
+    fn answer(&self, id: &str, outcome: Result<Message>) {
         let mut array = self.array.borrow_mut();
         let separator = if array.is_empty() { b'[' } else { b',' };
         array.push(separator);
-        array.extend(answer.into_line());
+        array.extend(as_message(id, outcome).into_line());
     }
 }
 

@@ -6,14 +6,15 @@ use std::{
     rc::Rc,
 };
 
-use crate::{host::Task, jsonrpc::Id, transport::Sink};
+use super::caller::Answers;
+use crate::{host::Task, jsonrpc::Id};
 
 pub struct Call {
     /// Tells this call from a later one with the same id.
     pub serial: u64,
     /// The id as the client wrote it.
     pub id: String,
-    pub sink: Rc<dyn Sink>,
+    pub answers: Rc<dyn Answers>,
     pub is_listen: bool,
     /// False while it waits for the handshake, when the server knows nothing of it.
     pub has_started: bool,

@@ -1,4 +1,4 @@
-//! The only ordering there is: nothing overtakes `initialize` or `notifications/initialized`.
+//! Nothing overtakes `initialize`.
 
 use std::{
     cell::{Cell, RefCell},
@@ -13,17 +13,17 @@ use crate::{
 #[derive(Default)]
 pub struct Gate {
     arrivals: Cell<u64>,
-    /// The handshake messages that are unfinished, by their place in the input.
+    /// The `initialize` requests that are unfinished, by their place in the input.
     holders: RefCell<Vec<u64>>,
     opened: Notifier,
 }
 
 impl Gate {
     /// Takes the message's place in line at once. The future waits for its turn, and yields a guard
-    /// that keeps later messages back if this one is part of the handshake.
+    /// that keeps later messages back if this one is `initialize`.
     pub fn enter(self: &Rc<Self>, name: &str) -> impl Future<Output = impl Sized + use<>> + use<> {
         let (gate, place) = (self.clone(), self.arrivals.replace(self.arrivals.get() + 1));
-        let hold = [method::INITIALIZE, method::INITIALIZED].contains(&name).then(|| {
+        let hold = (name == method::INITIALIZE).then(|| {
             self.holders.borrow_mut().push(place);
             let gate = self.clone();
             Finally::new(move || {

@@ -1,13 +1,13 @@
 //! The client's side: admitting its messages, and seeing that each request gets exactly one answer.
 
 mod batch;
+mod caller;
 mod calls;
-mod deferral;
 mod gate;
-mod policy;
+mod questions;
 mod relay;
 mod stream;
-mod watch;
 
-pub use relay::{Caller, Relay};
+pub use caller::{Answers, Caller, Nowhere, Sink, as_message};
+pub use relay::Relay;
 pub use stream::run;

@@ -1,269 +1,205 @@
 use std::{cell::Cell, future::poll_fn, pin::pin, rc::Rc, task::Poll};
 
 use super::{
-    batch::Batch,
+    caller::{Answers, Caller, Sink},
     calls::{Call, Calls},
-    deferral::Deferral,
     gate::Gate,
-    policy::Policy,
-    watch::Watch,
+    questions::Questions,
 };
 use crate::{
-    config::Config,
-    era::Upstream,
     error::{Code, Error, Result},
-    host::{Finally, Host, Level, Notifier},
+    host::{Finally, Guard, Host, Level, Notifier},
     jsonrpc::{Id, Invalid, Kind, Message, Stub},
     limits,
     protocol::{self, method},
-    transport::{Endpoint, Knowledge, Sink},
+    server::{Client, QuestionReply, Server, Status},
 };
 
-/// Where what comes back for a message goes.
-#[derive(Clone)]
-pub struct Caller {
-    events: Rc<dyn Sink>,
-    /// Held for exactly as long as an answer is owed.
-    answers: Rc<dyn Sink>,
-}
-
-impl Caller {
-    /// The caller for the members of a batch, whose answers are delivered together.
-    pub fn for_batch(&self, deliver: impl FnMut(Vec<u8>) + 'static) -> Self {
-        Self { events: self.events.clone(), answers: Rc::new(Batch::new(deliver)) }
-    }
-}
-
-/// One client's conversation with the server.
+/// One client's conversation with a server. It owns the ids in both directions.
 pub struct Relay {
-    pub host: Rc<Host>,
-    pub upstream: Rc<Upstream>,
-    watch: Rc<Watch>,
-    policy: Option<Rc<Policy>>,
-    deferral: Option<Rc<Deferral>>,
+    host: Rc<Host>,
+    server: Rc<dyn Server>,
+    max_calls: usize,
+    questions: Rc<Questions>,
     gate: Rc<Gate>,
     calls: Calls,
-    /// Notifications and responses on their way to the server.
+    /// Notifications and replies on their way to the server.
     deliveries: Cell<usize>,
     lightened: Notifier,
 }
 
 impl Relay {
-    /// `unasked` takes what the server sends outside any call.
+    /// `unasked` takes what the server sends outside any call, and `connect` makes the server that sends it.
     pub fn new(
         host: &Rc<Host>,
-        config: &Rc<Config>,
-        knowledge: &Rc<Knowledge>,
+        max_calls: usize,
         unasked: Rc<dyn Sink>,
+        connect: impl FnOnce(&Rc<dyn Client>) -> Result<Rc<dyn Server>>,
     ) -> Result<Rc<Self>> {
-        let watch = Rc::<Watch>::default();
-        let unasked = watch.over(unasked);
-        let upstream = Upstream::new(&Endpoint::new(host, config)?, knowledge, unasked.clone());
-        watch.upstream.get_or_init(|| Rc::downgrade(&upstream));
-        let (policy, deferral) = (Policy::new(&upstream, &unasked), Deferral::new(&upstream, &unasked));
-        Ok(Self::assemble(upstream, watch, policy, deferral))
+        let questions = Questions::new(host);
+        let server = connect(&questions.client(unasked))?;
+        Ok(Self::assemble(host, server, max_calls, questions))
     }
 
     /// A relay to the same server for another modern client, whose ids may equal this one's.
     pub fn sibling(&self) -> Rc<Self> {
-        Self::assemble(self.upstream.clone(), self.watch.clone(), self.policy.clone(), None)
+        Self::assemble(&self.host, self.server.clone(), self.max_calls, self.questions.clone())
     }
 
-    fn assemble(
-        upstream: Rc<Upstream>,
-        watch: Rc<Watch>,
-        policy: Option<Rc<Policy>>,
-        deferral: Option<Rc<Deferral>>,
-    ) -> Rc<Self> {
-        let (host, gate, calls) = (upstream.endpoint.host.clone(), Rc::default(), Calls::default());
-        Rc::new(Self {
-            host,
-            upstream,
-            watch,
-            policy,
-            deferral,
-            gate,
-            calls,
-            deliveries: Cell::new(0),
-            lightened: Notifier::default(),
-        })
+    fn assemble(host: &Rc<Host>, server: Rc<dyn Server>, max_calls: usize, questions: Rc<Questions>) -> Rc<Self> {
+        let (gate, calls, deliveries, lightened) = Default::default();
+        Rc::new(Self { host: host.clone(), server, max_calls, questions, gate, calls, deliveries, lightened })
     }
 
-    pub fn caller(&self, events: Rc<dyn Sink>, answers: Rc<dyn Sink>) -> Caller {
-        Caller { events: self.watch.over(events), answers }
+    /// It knows the credentials that this relay has used.
+    pub fn host(&self) -> &Rc<Host> {
+        &self.host
     }
 
-    fn max_calls(&self) -> usize {
-        self.upstream.endpoint.config.options.max_calls
+    pub fn status(&self) -> Status {
+        self.server.status()
+    }
+
+    pub fn save(&self) -> String {
+        self.server.save()
+    }
+
+    pub fn restore(&self, saved: &str) -> Result<()> {
+        self.questions.forget_used_ids();
+        self.server.clone().restore(saved)
+    }
+
+    pub fn caller(&self, sink: Rc<dyn Sink>, answers: Rc<dyn Answers>) -> Caller {
+        Caller { client: self.questions.client(sink), answers, held: None }
     }
 
     pub fn accept(self: &Rc<Self>, parsed: Result<Message, Invalid>, caller: &Caller) {
         let message = match parsed {
             Ok(message) => message,
-            Err(invalid) => {
-                // The server would wait for ever for a reply that is malformed.
-                let replies = Stub::all_in(&invalid.text).into_iter().filter(|stub| !stub.is_request);
-                for stub in replies.filter(|stub| self.watch.is_asking(&stub.id)) {
-                    self.respond(Message::failure(stub.id.json(), &invalid.error));
-                }
-                return self.refuse(invalid.id.as_deref().unwrap_or("null"), &invalid.error, caller);
-            }
+            Err(invalid) => return self.refuse_invalid(&invalid, caller),
         };
-        match (message.kind(), self.policy.as_ref().map_or(Ok(()), |_| Policy::screen(&message))) {
-            (Kind::Request, Err(error)) => self.refuse(message.id_json(), &error, caller),
-            (_, Err(error)) => self.host.log(Level::Warn, format!("A message was dropped. {error}")),
-            (Kind::Request, _) => self.start_call(message, caller),
-            (Kind::Notification, _) if message.method() == method::CANCELLED => self.cancel(message),
-            (Kind::Notification, _) => self.notify(message),
-            (Kind::Result | Kind::Error, _) => self.respond(message),
+        match message.kind() {
+            Kind::Request => self.start_call(message, caller),
+            Kind::Notification if message.method() == method::CANCELLED => self.cancel(message),
+            Kind::Notification => self.notify(message, caller),
+            // The server's parser might take it for a request, which no policy would have seen.
+            Kind::Result | Kind::Error if message.is_ambiguous() => {
+                let error = Code::InvalidRequest.error("The client's response has a duplicated key.");
+                self.reply(Message::failure(message.id_json(), &error), caller);
+            }
+            Kind::Result | Kind::Error => self.reply(message, caller),
         }
     }
 
+    fn refuse_invalid(self: &Rc<Self>, invalid: &Invalid, caller: &Caller) {
+        // The server would wait for ever for a reply that is malformed.
+        if self.questions.is_any_open() {
+            let replies = Stub::all_in(&invalid.text).into_iter().filter(|stub| !stub.is_request);
+            for stub in replies.filter(|stub| self.questions.is_open(&stub.id)) {
+                self.reply(Message::failure(stub.id.json(), &invalid.error), caller);
+            }
+        }
+        self.refuse(invalid.id.as_deref().unwrap_or("null"), &invalid.error, caller);
+    }
+
     pub fn refuse(&self, id: &str, error: &Error, caller: &Caller) {
-        caller.answers.send(self.failure(id, error));
+        caller.answers.answer(id, Err(self.report(error)));
     }
 
     /// Fails a message that cannot be taken, toward whoever waits: the client for a request, else the server.
     pub fn turn_away(self: &Rc<Self>, id: &str, is_request: bool, error: &Error, caller: &Caller) {
-        match is_request {
-            true => self.refuse(id, error, caller),
-            false => self.respond(Message::failure(id, error)),
+        if is_request {
+            self.refuse(id, error, caller);
+        } else {
+            self.reply(Message::failure(id, &self.host.explain(error)), caller);
         }
     }
 
-    fn failure(&self, id: &str, error: &Error) -> Message {
-        let level = if error.code == Code::SignInPending { Level::Debug } else { Level::Info };
+    /// Logs a call's failure, and returns it as the client may read it.
+    fn report(&self, error: &Error) -> Error {
         let explained = self.host.explain(error);
-        self.host.log(level, &explained.message);
-        Message::failure(id, &explained)
+        self.host.log(if error.code == Code::SignInPending { Level::Debug } else { Level::Info }, &explained.message);
+        explained
     }
 
-    fn start_call(self: &Rc<Self>, request: Message, caller: &Caller) {
+    fn start_call(self: &Rc<Self>, mut request: Message, caller: &Caller) {
         let Some(key) = request.id().cloned() else { return };
         let id = request.id_json().to_owned();
         if self.calls.contains(&key) {
-            return self.refuse(
-                &id,
-                &Code::InvalidRequest.error("A request with this id is in flight already."),
-                caller,
-            );
+            let error = Code::InvalidRequest.error("A request with this id is in flight already.");
+            return self.refuse(&id, &error, caller);
         }
-        if self.calls.count() >= self.max_calls() {
-            let message = format!("{} calls are in flight already. Try again when some have ended.", self.max_calls());
+        if self.calls.count() >= self.max_calls {
+            let message = format!("{} calls are in flight already. Try again when some have ended.", self.max_calls);
             return self.refuse(&id, &Code::TooManyCalls.error(message), caller);
         }
         let (serial, is_listen) = (self.calls.next_serial(), request.method() == method::LISTEN);
-        let (this, own_key, events, turn) =
-            (self.clone(), key.clone(), caller.events.clone(), self.gate.enter(request.method()));
+        let (this, own_key, client) = (self.clone(), key.clone(), caller.client.clone());
+        let turn = self.gate.enter(request.method());
         let task = self.host.tasks.start(async move {
             let _hold = turn.await;
             this.calls.mark_started(&own_key);
-            let mut answering = pin!(this.answer(request, &events));
+            let mut answering = this.server.clone().call(&mut request, &client);
             // While its cancellation is delivered a call keeps its socket, but must not go on to be sent.
             let is_cancelled = || this.deliveries.get() > 0 && !this.calls.is_open(&own_key, serial);
             let outcome = poll_fn(|cx| if is_cancelled() { Poll::Pending } else { answering.as_mut().poll(cx) }).await;
             if let Some(call) = this.calls.take(&own_key, Some(serial)) {
-                call.sink.send(outcome.unwrap_or_else(|error| this.failure(&call.id, &error)));
+                call.answers.answer(&call.id, outcome.map_err(|error| this.report(&error)));
                 this.lightened.notify();
             }
         });
-        self.calls.insert(key, Call { serial, id, sink: caller.answers.clone(), is_listen, has_started: false, task });
+        self.calls
+            .insert(key, Call { serial, id, answers: caller.answers.clone(), is_listen, has_started: false, task });
     }
 
-    async fn answer(&self, request: Message, events: &Rc<dyn Sink>) -> Result<Message> {
-        if let Some(deferral) = &self.deferral {
-            if [method::INITIALIZE, method::DISCOVER].contains(&request.method()) {
-                return Box::pin(deferral.open(request, events)).await;
-            }
-            if deferral.is_standing_in()
-                && let Some(answer) = Box::pin(deferral.answer(&request, events)).await?
-            {
-                return Ok(answer);
-            }
-            if protocol::list_member(request.method()).is_some() {
-                let outcome = Box::pin(self.ask_server(request.clone(), events)).await;
-                return outcome.or_else(|error| deferral.postpone_list(&request, error));
-            }
-        }
-        self.ask_server(request, events).await
-    }
-
-    /// Gets a request's answer from the server, under the tool policy.
-    pub async fn ask_server(&self, request: Message, events: &Rc<dyn Sink>) -> Result<Message> {
-        match (&self.policy, request.method()) {
-            (Some(policy), method::LIST_TOOLS) => return Box::pin(policy.list(request, events)).await,
-            (Some(policy), method::CALL_TOOL) => {
-                policy.admit(&request).await?;
-                if policy.read_only {
-                    return Box::pin(policy.call_read_only(request, events)).await;
-                }
-            }
-            _ => {}
-        }
-        self.upstream.call(request, events).await
-    }
-
-    /// Runs work that has no answer, and counts it as in flight.
-    fn deliver(self: &Rc<Self>, work: impl AsyncFnOnce(&Self) -> Result<()> + 'static) {
-        let this = self.clone();
+    /// Counts a notification or a reply as in flight until the guard is dropped.
+    fn begin_delivery(self: &Rc<Self>, caller: Option<&Caller>) -> Guard {
+        let (this, held) = (self.clone(), caller.and_then(|caller| caller.held.clone()));
         self.deliveries.set(self.deliveries.get() + 1);
-        self.host.tasks.detach(async move {
-            let _done = Finally::new(|| {
-                this.deliveries.set(this.deliveries.get() - 1);
-                this.lightened.notify();
-            });
-            if let Err(error) = work(&this).await {
-                this.host.log(Level::Warn, format!("A notification or response did not reach the server. {error}"));
-            }
-        });
+        Box::new(Finally::new(move || {
+            drop(held);
+            this.deliveries.set(this.deliveries.get() - 1);
+            this.lightened.notify();
+        }))
     }
 
-    pub fn is_standing_in(&self) -> bool {
-        self.deferral.as_ref().is_some_and(|deferral| deferral.is_standing_in())
-    }
-
-    fn notify(self: &Rc<Self>, notification: Message) {
-        let turn = self.gate.enter(notification.method());
-        self.deliver(async move |this| {
-            let _hold = turn.await;
-            if this.is_standing_in() { Ok(()) } else { this.upstream.send(notification).await }
-        });
-    }
-
-    /// Passes every gate: the call that waits for it may be the one that holds the gate.
-    fn respond(self: &Rc<Self>, response: Message) {
-        if !self.watch.answered(response.id()) {
-            return;
+    async fn send(&self, notification: Message) {
+        if let Err(error) = self.server.clone().send(notification).await {
+            self.host.log(Level::Warn, format!("A notification did not reach the server. {error}"));
         }
-        self.deliver(async move |this| {
-            let id = response.id_json().to_owned();
-            match this.upstream.send(response).await {
-                // The server would otherwise wait for this response, and the client for the server.
-                Err(error) if error.code != Code::SessionLost && !error.code.is_about_credentials() => {
-                    let undelivered = error.code.error("The client's response did not get through.");
-                    this.upstream.send(Message::failure(&id, &undelivered)).await.and(Err(error))
-                }
-                outcome => outcome,
-            }
+    }
+
+    fn notify(self: &Rc<Self>, notification: Message, caller: &Caller) {
+        let (this, turn, delivery) =
+            (self.clone(), self.gate.enter(notification.method()), self.begin_delivery(Some(caller)));
+        self.host.tasks.detach(async move {
+            turn.await;
+            this.send(notification).await;
+            drop(delivery);
         });
+    }
+
+    /// Passes the gate: the call that waits for it may be the one that holds the gate.
+    fn reply(self: &Rc<Self>, message: Message, caller: &Caller) {
+        self.questions.settle(QuestionReply { message, held: Some(self.begin_delivery(Some(caller))) });
     }
 
     fn cancel(self: &Rc<Self>, cancellation: Message) {
         let call = cancellation.get("requestId").and_then(Id::from_json).and_then(|id| self.calls.take(&id, None));
         self.lightened.notify();
-        if call.as_ref().is_some_and(|call| !call.has_started) || self.is_standing_in() {
+        if call.as_ref().is_some_and(|call| !call.has_started) {
             return;
         }
-        let task = call.map(|call| call.task);
-        self.deliver(async move |this| {
+        let (this, task, delivery) = (self.clone(), call.map(|call| call.task), self.begin_delivery(None));
+        self.host.tasks.detach(async move {
             // The socket is closed after the cancellation has arrived, or the server would see only a broken stream.
-            let mut sending = pin!(this.upstream.send(cancellation));
-            let early = this.host.within(limits::FAREWELL, &mut sending).await;
+            let mut sending = pin!(this.send(cancellation));
+            let is_sent = this.host.within(limits::FAREWELL, &mut sending).await.is_some();
             drop(task);
-            match early {
-                Some(outcome) => outcome,
-                None => sending.await,
+            if !is_sent {
+                sending.await;
             }
+            drop(delivery);
         });
     }
 
@@ -272,18 +208,25 @@ impl Relay {
         self.lightened.until(|| self.deliveries.get() < limits::CALLS_IN_FLIGHT).await;
     }
 
+    fn is_idle(&self) -> bool {
+        self.calls.count() + self.deliveries.get() == 0
+    }
+
     pub async fn idle(&self) {
-        self.lightened.until(|| self.calls.count() + self.deliveries.get() == 0).await;
+        self.lightened.until(|| self.is_idle()).await;
+    }
+
+    /// Whether anything is under way that `save` would lose.
+    pub fn is_working(&self) -> bool {
+        !self.is_idle() || self.questions.is_any_open()
     }
 
     /// Ends what waits on a client that has sent its last message, and gives the rest time to finish.
     pub async fn drain(&self) {
-        self.watch.client_left();
-        if let Some(oauth) = &self.upstream.endpoint.credentials.oauth {
-            oauth.client_left();
-        }
+        self.questions.client_left();
+        self.server.wind_down();
         for call in self.calls.take_all(|call| call.is_listen) {
-            call.sink.send(protocol::listen_result(&call.id));
+            call.answers.answer(&call.id, Ok(protocol::listen_result(&call.id)));
         }
         self.host.within(limits::DRAIN, self.idle()).await;
     }
@@ -291,15 +234,12 @@ impl Relay {
     /// Answers every call in flight with an error.
     pub fn fail_all(&self, error: &Error) {
         for call in self.calls.take_all(|_| true) {
-            call.sink.send(self.failure(&call.id, error));
+            call.answers.answer(&call.id, Err(self.report(error)));
         }
         self.lightened.notify();
     }
 
     pub async fn close(&self) {
-        if let Some(oauth) = &self.upstream.endpoint.credentials.oauth {
-            oauth.settle().await;
-        }
-        self.upstream.close().await;
+        self.server.clone().close().await;
     }
 }

@@ -4,20 +4,23 @@ use std::{
     future::poll_fn,
     rc::Rc,
     task::{Context, Poll},
-    time::Duration,
 };
 
 use futures_util::StreamExt;
 
-use super::{Caller, Relay};
+use super::{
+    batch::Batch,
+    caller::{Answers, Caller, Sink, as_message},
+    relay::Relay,
+};
 use crate::{
-    config::{Config, duration},
+    config::Config,
     error::{Code, Error, Result},
-    host::{Body, Host, Level, Output, race},
+    host::{Body, Host, Output, race},
     jsonrpc::{Bounded, Frame, Lines, Message, Parsed},
+    layers::Layers,
     limits,
-    protocol::method,
-    transport::Sink,
+    transport::Endpoint,
 };
 
 /// Starts a bridge. The future relays until `input` has ended and been answered, or `stop` gives a reason.
@@ -28,18 +31,16 @@ pub fn run(
     output: Rc<dyn Output>,
     stop: impl Future<Output = Error> + 'static,
 ) -> Result<impl Future<Output = ()> + 'static> {
-    let client = Rc::new(Client { host: host.clone(), output });
-    let relay = Relay::new(host, config, &Rc::default(), client.clone())?;
-    let caller = relay.caller(client.clone(), client.clone());
-    let stream = Stream { relay, client, caller, limit: config.options.max_message_size };
-    let ping_interval = duration(config.options.ping_interval_ms);
+    let writer = Rc::new(Writer { host: host.clone(), output });
+    let relay = Relay::new(host, config.options.max_calls, writer.clone(), |unasked| {
+        Ok(Layers { stands_in: true, ..Layers::default() }.over(&Endpoint::new(host, config)?, unasked))
+    })?;
+    let caller = relay.caller(writer.clone(), writer.clone());
+    let stream = Stream { relay, writer, caller, limit: config.options.max_message_size };
     Ok(async move {
         let relay = &stream.relay;
         let serve = async {
-            let pinging = ping_interval
-                .map(|interval| relay.host.tasks.start(keep_alive(relay.clone(), stream.client.clone(), interval)));
             stream.read(input).await;
-            drop(pinging);
             relay.drain().await;
             let seconds = limits::DRAIN.as_secs();
             Code::Closed.error(format!("The client closed its side, and no answer came in the {seconds} s after that."))
@@ -49,28 +50,13 @@ pub fn run(
     })
 }
 
-async fn keep_alive(relay: Rc<Relay>, sink: Rc<dyn Sink>, interval: Duration) {
-    let (host, session) = (&relay.host, &relay.upstream.session);
-    loop {
-        host.sleep(interval).await;
-        if session.is_open() {
-            let ping = Message::request(&host.next_id(), method::PING, None);
-            match host.own_request(method::PING, session.call(&ping, &sink)).await {
-                // Another ping would open another tab.
-                Err(error) if error.code == Code::SignInFailed => host.sleep(limits::SIGN_IN).await,
-                Err(error) => host.log(Level::Debug, format!("A keep-alive ping failed. {error}")),
-                Ok(_) => {}
-            }
-        }
-    }
-}
-
-struct Client {
+/// Writes messages as lines.
+struct Writer {
     host: Rc<Host>,
     output: Rc<dyn Output>,
 }
 
-impl Client {
+impl Writer {
     fn observe(&self, direction: &str, json: &[u8]) {
         if self.host.is_observed() {
             let json = String::from_utf8_lossy(json);
@@ -87,7 +73,13 @@ impl Client {
     }
 }
 
-impl Sink for Client {
+impl Answers for Writer {
+    fn answer(&self, id: &str, outcome: Result<Message>) {
+        self.send(as_message(id, outcome));
+    }
+}
+
+impl Sink for Writer {
     fn send(&self, message: Message) {
         self.write(message.into_line());
     }
@@ -99,7 +91,7 @@ impl Sink for Client {
 
 struct Stream {
     relay: Rc<Relay>,
-    client: Rc<Client>,
+    writer: Rc<Writer>,
     caller: Caller,
     limit: usize,
 }
@@ -112,7 +104,7 @@ impl Stream {
             while let Some(frame) = lines.next(&mut rest) {
                 self.accept(frame);
                 self.relay.room().await;
-                poll_fn(|cx| self.client.output.poll_behind_by_at_most(limits::UNREAD_OUTPUT_BYTES, cx)).await;
+                poll_fn(|cx| self.writer.output.poll_behind_by_at_most(limits::UNREAD_OUTPUT_BYTES, cx)).await;
             }
         }
         lines.finish().into_iter().for_each(|frame| self.accept(frame));
@@ -133,11 +125,11 @@ impl Stream {
             }
         };
         let batch = matches!(parsed, Parsed::Batch(_)).then(|| {
-            let client = self.client.clone();
-            self.caller.for_batch(move |array| client.write(array))
+            let writer = self.writer.clone();
+            self.caller.answering_to(Rc::new(Batch::new(move |array| writer.write(array))))
         });
         for message in parsed.into_messages() {
-            message.iter().for_each(|message| self.client.observe("toServer", message.as_str().as_bytes()));
+            message.iter().for_each(|message| self.writer.observe("toServer", message.as_str().as_bytes()));
             self.relay.accept(message, batch.as_ref().unwrap_or(&self.caller));
         }
     }

@@ -7,15 +7,16 @@ use serde_json::{Value, json};
 
 use super::forgeries::Forgery;
 use crate::{
-    bridge::Relay,
     config::{Config, Options},
     error::{Code, Error, Result},
     host::{Host, Ports},
     jsonrpc::{Kind, Message, elements},
+    layers::Layers,
     limits,
     net::address,
     protocol::{self, CATALOGS, Catalog, method},
-    transport::{Nowhere, Pages, Sink, Wire},
+    server::{Client, Era, HttpTransport, Nobody, Server, read_pages},
+    transport::Endpoint,
 };
 
 #[derive(Serialize)]
@@ -43,9 +44,9 @@ impl Step {
 }
 
 pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) -> Result<Value> {
-    let client = Client::new(&host, &config)?;
+    let client = Visitor::new(&host, &config)?;
     let mut steps = client.walk().await;
-    client.relay.close().await;
+    client.server.clone().close().await;
     if steps.iter().all(|step| step.ok) {
         for forgery in forgeries {
             steps.push(Step::new(&format!("refuses {}", forgery.name), try_forgery(&host, &config, forgery).await));
@@ -80,36 +81,43 @@ async fn try_forgery(host: &Rc<Host>, config: &Rc<Config>, forgery: Forgery) -> 
 
 /// Some servers greet anyone, and ask for a token only when they are used.
 async fn visit(host: &Rc<Host>, config: &Rc<Config>) -> Result<()> {
-    let client = Client::new(host, config)?;
+    let client = Visitor::new(host, config)?;
     let outcome = async {
-        let greeting = client.greet().await?;
-        match CATALOGS.iter().find(|catalog| greeting.object("capabilities").get(catalog.name).is_some()) {
+        let opened = client.initialize().await?;
+        match CATALOGS.iter().find(|catalog| opened.object("capabilities").get(catalog.name).is_some()) {
             Some(catalog) => client.count(catalog).await.map(drop),
             None => Ok(()),
         }
     };
     let outcome = outcome.await;
-    client.relay.close().await;
+    client.server.clone().close().await;
     outcome
 }
 
-struct Client {
-    relay: Rc<Relay>,
-    sink: Rc<dyn Sink>,
+/// A client of our own.
+struct Visitor {
+    endpoint: Rc<Endpoint>,
+    server: Rc<dyn Server>,
+    client: Rc<dyn Client>,
 }
 
-impl Client {
+impl Visitor {
     fn new(host: &Rc<Host>, config: &Rc<Config>) -> Result<Self> {
-        Ok(Self { relay: Relay::new(host, config, &Rc::default(), Rc::new(Nowhere))?, sink: Rc::new(Nowhere) })
+        let (endpoint, client): (_, Rc<dyn Client>) = (Endpoint::new(host, config)?, Rc::new(Nobody));
+        Ok(Self { server: Layers::default().over(&endpoint, &client), endpoint, client })
+    }
+
+    fn host(&self) -> &Host {
+        self.endpoint.host()
     }
 
     async fn walk(&self) -> Vec<Step> {
-        let (host, upstream) = (&self.relay.host, &self.relay.upstream);
+        let host = self.host();
         let started = host.now();
-        let greeting = self.greet().await;
-        let reached = Step::new("connection", Ok(address::shown(&upstream.endpoint.config.url)));
-        let greeting = match greeting {
-            Ok(greeting) => greeting,
+        let opened = self.initialize().await;
+        let reached = Step::new("connection", Ok(address::shown(&self.endpoint.config().url)));
+        let opened = match opened {
+            Ok(opened) => opened,
             Err(error) if error.code.is_about_credentials() || matches!(error.status, Some(401 | 403)) => {
                 return vec![reached, Step::new("auth", Err(error))];
             }
@@ -119,67 +127,66 @@ impl Client {
             }
             Err(error) => return vec![Step::new("connection", Err(error))],
         };
-        let transport = if upstream.session.wire() == Wire::Sse { "HTTP+SSE" } else { "Streamable HTTP" };
-        let version =
-            greeting.text("protocolVersion").filter(|_| !upstream.is_stateless()).unwrap_or(protocol::MODERN.into());
-        let info = greeting.object("serverInfo");
+        let status = self.server.status();
+        let transport = if status.transport == HttpTransport::Sse { "HTTP+SSE" } else { "Streamable HTTP" };
+        let version = opened
+            .text("protocolVersion")
+            .filter(|_| status.era != Some(Era::Modern))
+            .unwrap_or(protocol::MODERN.into());
+        let info = opened.object("serverInfo");
         let server = ["name", "version"].map(|key| info.text(key).unwrap_or_default()).join(" ");
         let mut lists = Vec::new();
         let ms = Some(host.since(started).as_millis() as u64);
         for catalog in &CATALOGS {
-            lists.push(self.list_step(&greeting, catalog).await);
+            lists.push(self.list_step(&opened, catalog).await);
         }
         let opening = [
             Step { ms, ..reached },
             Step::new("transport", Ok(transport.into())),
             Step::new("protocol", Ok(host.secrets.excerpt(&format!("{version}, {server}")))),
-            Step::new("auth", Ok(upstream.endpoint.credentials.describe().into())),
+            Step::new("auth", Ok(self.endpoint.describe_credentials().into())),
         ];
         opening.into_iter().chain(lists).collect()
     }
 
-    async fn list_step(&self, greeting: &Message, catalog: &Catalog) -> Step {
-        if greeting.object("capabilities").get(catalog.name).is_none() {
+    async fn list_step(&self, opened: &Message, catalog: &Catalog) -> Step {
+        if opened.object("capabilities").get(catalog.name).is_none() {
             return Step { count: Some(0), ..Step::new(catalog.name, Ok("not offered".into())) };
         }
-        let started = self.relay.host.now();
+        let started = self.host().now();
         let counted = self.count(catalog).await;
-        let (ms, count) = (Some(self.relay.host.since(started).as_millis() as u64), counted.as_ref().ok().copied());
+        let (ms, count) = (Some(self.host().since(started).as_millis() as u64), counted.as_ref().ok().copied());
         Step { ms, count, ..Step::new(catalog.name, counted.map(|count| count.to_string())) }
     }
 
-    async fn greet(&self) -> Result<Message> {
-        let params = format!(
-            r#"{{"protocolVersion":"{}","capabilities":{{}},"clientInfo":{}}}"#,
-            protocol::LATEST_HANDSHAKE,
-            protocol::OWN_INFO
-        );
-        let greeting =
-            self.ask(Message::request(&self.relay.host.next_id(), method::INITIALIZE, Some(&params))).await?;
-        match self.relay.upstream.send(Message::notification(method::INITIALIZED, None)).await {
+    async fn initialize(&self) -> Result<Message> {
+        let initialize = protocol::initialize(&self.host().next_id(), protocol::LATEST_HANDSHAKE, None, "{}");
+        let opened = self.ask(initialize).await?;
+        match self.server.clone().send(Message::notification(method::INITIALIZED, None)).await {
             // The next request waits for the person, and shakes hands again.
             Err(error) if error.code != Code::SignInPending => Err(error),
-            _ => Ok(greeting),
+            _ => Ok(opened),
         }
     }
 
     async fn count(&self, catalog: &Catalog) -> Result<usize> {
-        let (host, mut pages, mut count) = (&self.relay.host, Pages::new(catalog.list, None), 0);
-        while let Some(request) = pages.next_request(host) {
-            let page = self.ask(request).await?;
+        let mut count = 0;
+        let mut read = |page: &Message| {
             let missing = || Code::BadResponse.error(format!("The result has no \"{}\" array.", catalog.name));
-            count += page.get(catalog.name).and_then(elements).ok_or_else(missing)?.len();
-            pages.turn(host, &page)?;
-        }
+            count += elements(page.get(catalog.name).filter(|json| json.starts_with('[')).ok_or_else(missing)?).count();
+            Ok(())
+        };
+        read_pages(self.host(), catalog.list, None, &|request| Box::pin(self.ask(request)), &mut read).await?;
         Ok(count)
     }
 
     /// Gets a result, and waits for a person for as long as the sign-in does.
     async fn ask(&self, request: Message) -> Result<Message> {
-        let (host, oauth) = (&self.relay.host, &self.relay.upstream.endpoint.credentials.oauth);
+        let (host, oauth) = (self.host(), self.endpoint.oauth());
         let answer = loop {
-            let asking = self.relay.ask_server(request.clone(), &self.sink);
-            match (host.within(limits::OWN_REQUEST, Box::pin(asking)).await, oauth) {
+            let mut copy = request.clone();
+            let asking = self.server.clone().call(&mut copy, &self.client);
+            match (host.within(limits::OWN_REQUEST, asking).await, oauth) {
                 (Some(Err(Error { code: Code::SignInPending, .. })), Some(oauth)) => oauth.sign_in_ended().await?,
                 (Some(outcome), _) => break outcome?,
                 (None, _) => {

@@ -1,137 +1,219 @@
 //! The server as the client needs to see it, whichever era each of them speaks.
 
-mod capabilities;
-mod opening;
+mod discovery;
+mod initialize;
+mod modern_request;
+mod pairing;
 mod to_handshake;
 mod to_modern;
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell},
     rc::Rc,
 };
 
-use serde::{Deserialize, Serialize};
+use discovery::Finding;
+use futures_util::future::LocalBoxFuture;
+use pairing::{Event, Pairing, Path, RequestKind};
 use to_handshake::ToHandshake;
-use to_modern::{SavedTranslation, ToModern};
+use to_modern::ToModern;
 
 use crate::{
-    config::Protocol,
-    error::Result,
-    host::Flight,
-    jsonrpc::Message,
-    net::cookies::Jar,
-    protocol::{self, method},
-    transport::{Endpoint, Era, Knowledge, SavedSession, Session, Sink, Stateless},
+    config::{Protocol, Transport},
+    error::{Code, Result},
+    host::{Flight, Host, Pending},
+    jsonrpc::{Message, Object},
+    server::{Answer, Client, Era, Server, Status, read_saved},
+    transport::{Conversation, Endpoint, EraCheck, Stateless},
 };
 
-pub struct Upstream {
-    pub endpoint: Rc<Endpoint>,
-    pub knowledge: Rc<Knowledge>,
-    pub session: Rc<Session>,
-    pub stateless: Rc<Stateless>,
-    sink: Rc<dyn Sink>,
-    /// Set once a handshake client has been greeted in a modern server's name.
-    to_modern: RefCell<Option<Rc<ToModern>>>,
-    to_handshake: Rc<ToHandshake>,
-    probing: Flight<Option<Message>>,
-    has_modern_client: Cell<bool>,
+/// Finds out the server's era, follows it when that changes, and sends each request the way that suits both ends.
+pub struct Translator {
+    endpoint: Rc<Endpoint>,
+    /// Takes what the server sends outside any call.
+    unasked: Rc<dyn Client>,
+    pairing: Cell<Pairing>,
+    stateless: Rc<Stateless>,
+    // Each is made at its first use, since a Worker has a translator for every request.
+    conversation: OnceCell<Rc<Conversation>>,
+    to_modern: OnceCell<Rc<ToModern>>,
+    to_handshake: OnceCell<Rc<ToHandshake>>,
+    discovering: Flight<Finding>,
+    moving_to_session: Flight<()>,
 }
 
-/// A handshake client's session as plain data.
-#[derive(Serialize, Deserialize)]
-pub struct Saved {
-    session: Option<SavedSession>,
-    translation: Option<SavedTranslation>,
-    cookies: Jar,
-}
-
-impl Upstream {
-    /// `sink` takes what the server sends outside any call.
-    pub fn new(endpoint: &Rc<Endpoint>, knowledge: &Rc<Knowledge>, sink: Rc<dyn Sink>) -> Rc<Self> {
-        let to_handshake = ToHandshake::new(endpoint, knowledge, sink.clone());
+impl Translator {
+    /// `era` is the server's, if it is known already.
+    pub fn new(
+        endpoint: &Rc<Endpoint>,
+        stateless: Rc<Stateless>,
+        era: Option<Era>,
+        unasked: Rc<dyn Client>,
+    ) -> Rc<Self> {
         Rc::new(Self {
             endpoint: endpoint.clone(),
-            knowledge: knowledge.clone(),
-            session: to_handshake.session.clone(),
-            stateless: Stateless::new(endpoint, knowledge, sink.clone()),
-            sink,
-            to_modern: RefCell::default(),
-            to_handshake,
-            probing: Flight::default(),
-            has_modern_client: Cell::new(false),
+            unasked,
+            pairing: Cell::new(Pairing::for_server(era)),
+            stateless,
+            conversation: OnceCell::new(),
+            to_modern: OnceCell::new(),
+            to_handshake: OnceCell::new(),
+            discovering: Flight::default(),
+            moving_to_session: Flight::default(),
         })
     }
 
+    /// Asks the server for its era, in the name of a modern request's client.
+    pub async fn find_era(&self, like: &Message) -> Result<Option<Era>> {
+        Ok(match self.discover(discovery::meta_like(like)).await? {
+            Finding::Modern(_) => Some(Era::Modern),
+            Finding::Handshake(_) => Some(Era::Handshake),
+            Finding::Unclear => None,
+        })
+    }
+
+    fn host(&self) -> &Rc<Host> {
+        self.endpoint.host()
+    }
+
     fn protocol(&self) -> Protocol {
-        self.endpoint.config.options.protocol
+        self.endpoint.config().options.protocol
     }
 
-    fn to_modern(&self) -> Option<Rc<ToModern>> {
-        self.to_modern.borrow().clone()
+    fn is_sse_only(&self) -> bool {
+        self.endpoint.config().options.transport == Transport::SseOnly
     }
 
-    /// Whether the server is reached without a session, where closing a response cancels its request.
-    pub fn is_stateless(&self) -> bool {
-        let is_modern = self.knowledge.era.get().map_or(self.has_modern_client.get(), |era| era == Era::Modern);
-        self.to_modern().is_some() || is_modern && !self.session.is_open()
+    fn conversation(self: &Rc<Self>) -> Rc<Conversation> {
+        self.conversation
+            .get_or_init(|| Conversation::new(&self.endpoint, self.unasked.clone(), self.era_check()))
+            .clone()
     }
 
-    /// Gets the answer to a request. What comes before it goes to `sink`.
-    pub async fn call(self: &Rc<Self>, mut request: Message, sink: &Rc<dyn Sink>) -> Result<Message> {
-        if request.method() == method::INITIALIZE {
-            return Box::pin(self.initialize(&request, sink)).await;
-        }
-        let Some(version) = protocol::declared_version(&request).filter(|version| !self.is_own_session(version)) else {
-            return match self.to_modern() {
-                Some(translator) => Box::pin(translator.call(request, sink)).await,
-                None => self.session.call(&request, sink).await,
-            };
-        };
-        match self.knowledge.era.get() {
-            Some(Era::Modern) => Box::pin(self.stateless.call(&mut request, &version, sink)).await,
-            Some(Era::Handshake) if request.method() != method::DISCOVER || self.protocol() == Protocol::Auto => {
-                Box::pin(self.translate(request, &version, sink)).await
+    fn to_modern(&self) -> Rc<ToModern> {
+        self.to_modern.get_or_init(|| ToModern::new(self.host(), self.stateless.clone(), &self.unasked)).clone()
+    }
+
+    fn to_handshake(self: &Rc<Self>) -> Rc<ToHandshake> {
+        self.to_handshake.get_or_init(|| ToHandshake::new(&self.endpoint, &self.unasked, self.era_check())).clone()
+    }
+
+    fn era_check(self: &Rc<Self>) -> EraCheck {
+        let this = Rc::downgrade(self);
+        Rc::new(move |initialize| {
+            let (this, initialize) = (this.upgrade(), initialize.clone());
+            Box::pin(async move {
+                let Some(this) = this else { return false };
+                this.follow_to_modern(&initialize).await
+            })
+        })
+    }
+
+    /// The layer that holds the conversation's state, if the pairing has any.
+    fn stateful_layer(&self) -> Option<Rc<dyn Server>> {
+        Some(match self.pairing.get() {
+            Pairing::Session => self.conversation.get()?.clone(),
+            Pairing::ToModern => self.to_modern.get()?.clone(),
+            Pairing::ToHandshake => self.to_handshake.get()?.clone(),
+            _ => return None,
+        })
+    }
+
+    /// Moves to the pairing that follows from an event, and ends what the last one had open.
+    fn apply(&self, event: Event) {
+        let next = self.pairing.get().after(event);
+        if next != self.pairing.get() {
+            if let Some(layer) = self.stateful_layer() {
+                self.host().tasks.detach(layer.close());
             }
-            _ => Box::pin(self.first_modern_call(request, &version, sink)).await,
+            self.pairing.set(next);
         }
     }
 
-    /// A client that has shaken hands may repeat its revision in `_meta` without being a modern one.
-    fn is_own_session(&self, version: &str) -> bool {
-        protocol::HANDSHAKE_VERSIONS.contains(&version)
-            && (self.to_modern().is_some() || self.session.is_open() && !self.to_handshake.is_active())
+    async fn discover(&self, meta: String) -> Result<Finding> {
+        if self.is_sse_only() {
+            return Ok(Finding::Handshake(None));
+        }
+        let asking = || discovery::discover(self.host().clone(), self.stateless.clone(), meta);
+        self.discovering.join(&self.host().tasks, asking).await
     }
 
-    /// Sends a notification or a response.
-    pub async fn send(&self, message: Message) -> Result<()> {
-        match self.to_modern() {
-            Some(translator) => translator.send(message).await,
-            // Dropping a call is what cancels it, here as under translation.
-            None if self.to_handshake.is_active() && message.method() == method::CANCELLED => Ok(()),
-            None if !self.is_stateless() => self.session.send(&message).await,
-            None if message.is_answer() || message.method() == method::CANCELLED => Ok(()),
-            None => self.stateless.notify(&message).await,
+    async fn dispatch(self: &Rc<Self>, request: &mut Message, client: &Rc<dyn Client>) -> Result<Message> {
+        match self.pairing.get().path(RequestKind::of(request), self.protocol()) {
+            Path::Initialize => Box::pin(self.initialize(request, client)).await,
+            Path::Session => self.conversation().call(request, client).await,
+            Path::Stateless => Box::pin(self.call_as_it_is(request, client)).await,
+            Path::ToModern => Box::pin(self.call_to_modern(request, client)).await,
+            Path::ToHandshake => Box::pin(self.call_to_handshake(request, client)).await,
+        }
+    }
+}
+
+impl Server for Translator {
+    fn call<'a>(self: Rc<Self>, request: &'a mut Message, client: &'a Rc<dyn Client>) -> Answer<'a> {
+        Box::pin(async move {
+            let era = self.pairing.get().server_era();
+            let outcome = self.dispatch(request, client).await;
+            let has_not_run = outcome.as_ref().is_err_and(|error| error.code == Code::SessionLost);
+            if has_not_run && era != self.pairing.get().server_era() && client.may_repeat_in_new_session() {
+                return self.dispatch(request, client).await;
+            }
+            outcome
+        })
+    }
+
+    fn send(self: Rc<Self>, notification: Message) -> Pending<()> {
+        match (self.stateful_layer(), self.pairing.get()) {
+            (Some(layer), _) => layer.send(notification),
+            (None, Pairing::ModernClient | Pairing::Stateless) => self.stateless.clone().send(notification),
+            (None, _) => self.conversation().send(notification),
         }
     }
 
-    pub async fn close(&self) {
-        self.to_modern.take().inspect(|translator| translator.stop());
-        self.to_handshake.stop();
-        self.session.close().await;
+    fn wind_down(&self) {
+        self.stateful_layer().inspect(|layer| layer.wind_down());
+        self.endpoint.oauth().inspect(|oauth| oauth.client_left());
     }
 
-    pub fn save(&self) -> Saved {
-        Saved {
-            session: self.session.save().filter(|_| !self.to_handshake.is_active()),
-            translation: self.to_modern().map(|translator| translator.save()),
-            cookies: self.endpoint.cookies.borrow().clone(),
+    fn close(self: Rc<Self>) -> LocalBoxFuture<'static, ()> {
+        Box::pin(async move {
+            if let Some(oauth) = self.endpoint.oauth() {
+                oauth.settle().await;
+            }
+            if let Some(layer) = self.stateful_layer() {
+                layer.close().await;
+            }
+        })
+    }
+
+    fn status(&self) -> Status {
+        let below = self.stateful_layer().map(|layer| layer.status()).unwrap_or_default();
+        Status { era: self.pairing.get().server_era(), ..below }
+    }
+
+    fn save(&self) -> String {
+        let saved_if = |pairing| match self.stateful_layer().filter(|_| self.pairing.get() == pairing) {
+            Some(layer) => layer.save(),
+            None => "null".to_owned(),
+        };
+        Object::default()
+            .with("session", saved_if(Pairing::Session))
+            .with("translation", saved_if(Pairing::ToModern))
+            .with("cookies", serde_json::to_string(&self.endpoint.save_cookies()).unwrap_or_default())
+            .json()
+    }
+
+    fn restore(self: Rc<Self>, saved: &str) -> Result<()> {
+        let saved = Object::or_empty(Some(saved));
+        self.host().skip_used_ids();
+        self.endpoint.restore_cookies(read_saved(saved.get("cookies").unwrap_or_default())?);
+        if let Some(session) = saved.get("session").filter(|json| *json != "null") {
+            self.conversation().restore(session)?;
+            self.apply(Event::SessionOpened);
+        } else if let Some(translation) = saved.get("translation").filter(|json| *json != "null") {
+            self.to_modern().restore(translation)?;
+            self.apply(Event::TranslatingToModern);
         }
-    }
-
-    pub fn restore(&self, saved: Saved) {
-        self.endpoint.host.skip_used_ids();
-        self.endpoint.cookies.replace(saved.cookies);
-        saved.session.into_iter().for_each(|session| self.session.restore(session));
-        self.to_modern.replace(saved.translation.map(|translation| ToModern::restore(self, translation)));
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use url::Url;
 
-use super::{Gateway, Request, Scene, jwks, reply::Refusal};
+use super::{Gateway, Request, RequestContext, jwks, reply::Rejection};
 use crate::{error::Code, host::Host, secret::base64url};
 
 pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
@@ -77,8 +77,8 @@ pub fn metadata(gateway: &Gateway, url: &Url) -> Option<Value> {
     Some(document)
 }
 
-pub async fn authenticate(scene: &Scene, request: &Request) -> Result<Rc<Identity>, Refusal> {
-    let (gateway, origin) = (&scene.gateway, request.url.origin().ascii_serialization());
+pub async fn authenticate(context: &RequestContext, request: &Request) -> Result<Rc<Identity>, Rejection> {
+    let (gateway, origin) = (&context.gateway, request.url.origin().ascii_serialization());
     let refuse = |status, error: Option<&str>, reason: &str| challenge(gateway, &origin, status, error, reason);
     let token = presented_token(request);
     // Digests are of equal length, so the time taken shows nothing about the token, not even its length.
@@ -89,12 +89,12 @@ pub async fn authenticate(scene: &Scene, request: &Request) -> Result<Rc<Identit
     }
     let token = token.ok_or_else(|| refuse(401, None, "A bearer token is required."))?;
     let jwt = gateway.options.jwt.as_ref().ok_or_else(|| refuse(401, Some("invalid_token"), "The token is wrong."))?;
-    let (key, now) = (digest(&[&origin, &token]), scene.host.unix_ms());
+    let (key, now) = (digest(&[&origin, &token]), context.host.unix_ms());
     if let Some(identity) = gateway.verified.get(&key, now) {
         return Ok(identity);
     }
     let claims =
-        Box::pin(jwks::verify(scene, jwt, &token)).await?.map_err(|why| refuse(401, Some("invalid_token"), why))?;
+        Box::pin(jwks::verify(context, jwt, &token)).await?.map_err(|why| refuse(401, Some("invalid_token"), why))?;
     let identity = identity_of(&claims, origin.clone())
         .ok_or_else(|| refuse(401, Some("invalid_token"), "The token has no sub."))?;
     if !jwt.scopes.iter().all(|scope| identity.scopes.contains(scope)) {
@@ -116,7 +116,7 @@ fn identity_of(claims: &Value, origin: String) -> Option<Identity> {
     Some(Identity { subject: Some(subject), scopes: scopes.into_iter().collect(), expires_ms, origin })
 }
 
-fn challenge(gateway: &Gateway, origin: &str, status: u16, error: Option<&str>, reason: &str) -> Refusal {
+fn challenge(gateway: &Gateway, origin: &str, status: u16, error: Option<&str>, reason: &str) -> Rejection {
     let jwt = gateway.options.jwt.as_ref();
     let parameters = [
         ("realm", Some("mcp".to_owned())),
@@ -126,6 +126,6 @@ fn challenge(gateway: &Gateway, origin: &str, status: u16, error: Option<&str>, 
         ("resource_metadata", jwt.map(|_| format!("{origin}{METADATA_PATH}{}", gateway.options.path))),
     ];
     let quoted = parameters.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", json!(value?))));
-    Refusal::new(status, Code::Unauthorized, reason)
+    Rejection::new(status, Code::Unauthorized, reason)
         .with("www-authenticate", &format!("Bearer {}", quoted.collect::<Vec<_>>().join(", ")))
 }

@@ -5,19 +5,17 @@ use std::{cell::Cell, rc::Rc};
 use serde_json::json;
 
 use super::{
-    Identity, Scene, access,
+    Identity, RequestContext, access,
     load::Lease,
-    outlet::{Form, Outlet},
     reply::Reply,
+    response_queue::{Form, ResponseQueue},
 };
 use crate::{
-    bridge::Relay,
-    error::{Code, Error},
+    bridge::{Answers, Relay, Sink},
+    error::{Code, Error, Result},
     host::{Guard, Host, Instant, race},
     jsonrpc::{Kind, Message},
-    limits,
-    protocol::method,
-    transport::Sink,
+    protocol::{self, method},
 };
 
 /// Hands a message to the relay. `before_answer` runs before its answer can reach the client.
@@ -27,37 +25,29 @@ pub fn submit(
     relay: &Rc<Relay>,
     message: Message,
     identity: &Rc<Identity>,
-    outlet: &Rc<Outlet>,
+    queue: &Rc<ResponseQueue>,
     lease: &Rc<Lease>,
     before_answer: impl Fn(&Message) + 'static,
 ) {
     let is_delivery = message.kind() != Kind::Request;
     let is_named = [method::CALL_TOOL, method::GET_PROMPT].contains(&message.method());
     let record = Answering {
-        host: relay.host.clone(),
+        host: relay.host().clone(),
         identity: identity.clone(),
-        outlet: outlet.clone(),
+        queue: queue.clone(),
         method: (!is_delivery).then(|| format!("{:.128}", message.method())).into(),
         name: message.text("name").filter(|_| is_named).map(|name| format!("{name:.128}")),
-        started: relay.host.now(),
+        started: relay.host().now(),
         before_answer: Box::new(before_answer),
-        _owed: Box::new((outlet.owe(), lease.clone())),
+        _owed: Box::new((queue.owe(), lease.clone())),
     };
-    relay.accept(Ok(message), &relay.caller(outlet.clone(), Rc::new(record)));
-    if is_delivery && lease.holds_request() {
-        // The relay does not say when one message has been delivered, only when all have.
-        let (this, lease) = (relay.clone(), lease.clone());
-        relay.host.tasks.detach(async move {
-            this.host.within(limits::OWN_REQUEST, this.idle()).await;
-            drop(lease);
-        });
-    }
+    relay.accept(Ok(message), &relay.caller(queue.clone(), Rc::new(record)).holding(lease.clone()));
 }
 
 struct Answering {
     host: Rc<Host>,
     identity: Rc<Identity>,
-    outlet: Rc<Outlet>,
+    queue: Rc<ResponseQueue>,
     /// Taken when the call's line is written.
     method: Cell<Option<String>>,
     name: Option<String>,
@@ -85,16 +75,14 @@ impl Answering {
     }
 }
 
-/// The failure behind an answer that the relay made, or that turned the gateway's own credential away.
-fn failure_in(answer: &Message) -> Option<Error> {
-    if let Some(status @ (401 | 403)) = answer.http_status {
-        return Some(Code::Unauthorized.error("The upstream refused the gateway's credential.").with_status(status));
+/// The upstream's refusal of the gateway's own credential is not the caller's to deal with.
+fn without_credential_refusal(answer: Message) -> Result<Message> {
+    match answer.http_status {
+        Some(status @ (401 | 403)) => {
+            Err(Code::Unauthorized.error("The upstream refused the gateway's credential.").with_status(status))
+        }
+        _ => Ok(answer),
     }
-    let data = answer.object("data");
-    let code: Code = serde_json::from_str(data.get("code")?).ok()?;
-    let status = data.get("status").and_then(|json| json.parse().ok());
-    Some(Error { status, ..code.error(answer.text("message")?) })
-        .filter(|_| answer.error_code() == Some(code.json_rpc()))
 }
 
 /// The relay's messages name the upstream's address and quote its challenges, which are not for callers.
@@ -116,26 +104,25 @@ pub fn for_caller(error: &Error) -> Error {
     Error { status: error.status, ..error.code.error(message) }
 }
 
-impl Sink for Answering {
-    fn send(&self, mut answer: Message) {
-        if answer.kind() == Kind::Result {
-            self.log(if answer.get("isError") == Some("true") { "tool_error" } else { "ok" }, None, None);
-        } else if let Some(failure) = failure_in(&answer) {
-            self.log("error", Some(&failure), None);
-            answer = Message::failure(answer.id_json(), &for_caller(&failure));
-        } else {
-            self.log("error", None, answer.error_code());
-            for key in ["message", "data"] {
-                let redacted = answer.get(key).map(|json| self.host.secrets.redact(json));
-                if let Some(json) = redacted.filter(|json| Some(json.as_str()) != answer.get(key)) {
-                    // A secret that stood outside a string would leave broken JSON.
-                    let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&json).is_ok();
-                    answer.set(key, if is_json { &json } else { "\"[redacted]\"" });
-                }
+impl Answers for Answering {
+    fn answer(&self, id: &str, outcome: Result<Message>) {
+        let answer = match outcome.and_then(without_credential_refusal) {
+            Ok(answer) if answer.kind() == Kind::Result => {
+                self.log(if answer.get("isError") == Some("true") { "tool_error" } else { "ok" }, None, None);
+                answer
             }
-        }
+            Ok(mut answer) => {
+                self.log("error", None, answer.error_code());
+                protocol::redact_error(&self.host.secrets, &mut answer);
+                answer
+            }
+            Err(failure) => {
+                self.log("error", Some(&failure), None);
+                Message::failure(id, &for_caller(&failure))
+            }
+        };
         (self.before_answer)(&answer);
-        self.outlet.send(answer);
+        self.queue.send(answer);
     }
 }
 
@@ -147,7 +134,7 @@ impl Drop for Answering {
 
 /// Serves one modern request. A client that goes away takes the upstream's work with it.
 pub async fn serve_modern(
-    scene: &Scene,
+    context: &RequestContext,
     relay: &Rc<Relay>,
     message: Message,
     identity: &Rc<Identity>,
@@ -155,20 +142,20 @@ pub async fn serve_modern(
     lease: Lease,
     before_answer: Box<dyn Fn(&Message)>,
 ) {
-    let (outlet, lease) = (Outlet::new(scene, None), Rc::new(lease));
+    let (queue, lease) = (ResponseQueue::new(context, None), Rc::new(lease));
     let (is_request, is_listening) = (message.kind() == Kind::Request, message.method() == method::LISTEN);
-    submit(relay, message, identity, &outlet, &lease, before_answer);
+    submit(relay, message, identity, &queue, &lease, before_answer);
     if !is_request {
         reply.empty(202);
         return relay.idle().await;
     }
     let expiry = async {
         if is_listening {
-            access::expiry(&relay.host, identity).await;
+            access::expiry(relay.host(), identity).await;
             relay.fail_all(&Code::Closed.error("The caller's token has expired. Listen again with a new one."));
         }
         std::future::pending().await
     };
-    race(outlet.pour(reply, Form::Answer { is_modern: true }, &|| lease.keep()), expiry).await;
+    race(queue.pour(reply, Form::Answer { is_modern: true }, &|| lease.keep()), expiry).await;
     relay.fail_all(&Code::Closed.error("The client went away."));
 }

@@ -5,11 +5,11 @@ use std::{cell::RefCell, rc::Rc};
 use serde_json::json;
 
 use super::{
-    Gateway, Identity, Scene,
+    Gateway, Identity, RequestContext,
     access::digest,
     cache::Cache,
-    object::{Purpose, Ticket},
     options::MintOptions,
+    ticket::{Purpose, Ticket},
 };
 use crate::{
     auth::{Attempt, Credentials},
@@ -69,14 +69,14 @@ impl Gateway {
     }
 }
 
-pub fn source(scene: &Scene, identity: &Rc<Identity>) -> Option<Rc<dyn Source>> {
-    if scene.gateway.client_credentials.is_some() {
-        return Some(Rc::new(Shared { scene: scene.clone(), last: Rc::default() }));
+pub fn source(context: &RequestContext, identity: &Rc<Identity>) -> Option<Rc<dyn Source>> {
+    if context.gateway.client_credentials.is_some() {
+        return Some(Rc::new(Shared { context: context.clone(), last: Rc::default() }));
     }
-    scene.gateway.options.mint.as_ref().map(|_| Rc::new(Minted(scene.clone(), identity.clone())) as _)
+    context.gateway.options.mint.as_ref().map(|_| Rc::new(Minted(context.clone(), identity.clone())) as _)
 }
 
-struct Minted(Scene, Rc<Identity>);
+struct Minted(RequestContext, Rc<Identity>);
 
 impl Source for Minted {
     fn read(&self) -> Pending<String> {
@@ -91,14 +91,14 @@ impl Source for Minted {
 }
 
 struct Shared {
-    scene: Scene,
+    context: RequestContext,
     /// What this source gave last. It is read again only when that has been refused or is due.
     last: Rc<RefCell<Option<String>>>,
 }
 
 impl Source for Shared {
     fn read(&self) -> Pending<String> {
-        let (Scene { gateway, host, objects }, last) = (self.scene.clone(), self.last.clone());
+        let (RequestContext { gateway, host, objects }, last) = (self.context.clone(), self.last.clone());
         Box::pin(async move {
             let spent = last.take();
             let header = match gateway
@@ -132,7 +132,8 @@ pub async fn shared_header(gateway: &Gateway, credentials: &Credentials, spent: 
     if let Some(header) = current(&mut attempt).await?.filter(|header| Some(header) != spent.as_ref()) {
         return Ok(header);
     }
-    let refusal = Response { status: 401, headers: Headers::default(), body: Box::pin(futures_util::stream::empty()) };
-    credentials.recover(&refusal, &mut attempt).await?;
+    let rejection =
+        Response { status: 401, headers: Headers::default(), body: Box::pin(futures_util::stream::empty()) };
+    credentials.recover(&rejection, &mut attempt).await?;
     current(&mut attempt).await?.ok_or_else(|| Code::CredentialFailed.error("The client credentials gave no token."))
 }

@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::{
-    Identity, Request, Responder, Scene, access, calls,
+    Identity, Request, RequestContext, Responder, access, calls,
     load::Lease,
-    object::{Purpose, Ticket},
     params,
-    reply::{Refusal, Reply},
+    reply::{Rejection, Reply},
     screening,
+    ticket::{Purpose, Ticket},
 };
 use crate::{
     config::Protocol,
@@ -16,33 +16,34 @@ use crate::{
     host::Level,
     issuer::JWKS_PATH,
     jsonrpc::{Kind, Message},
+    layers::Layers,
     net::{Headers, address},
     protocol::{self, meta, method},
     secret::random_token,
-    transport::{Era, Knowledge, Nowhere},
+    server::{Client, Era, Nobody},
 };
 
-const KNOWLEDGE_MS: u64 = 10 * 60_000;
+const SERVER_CACHE_MS: u64 = 10 * 60_000;
 /// It is stored with its session, in a value of 2 MB at most, where a byte may take four.
 const INITIALIZE_BYTES: usize = 256 << 10;
 /// All that an object is told. The caller's token and cookies stop here.
 const FORWARDED: [&str; 3] = ["origin", "upgrade", "content-type"];
 
-pub async fn serve(scene: Scene, mut request: Request, responder: Rc<dyn Responder>) {
-    let mut reply = Reply::new(&scene.gateway, &request, responder);
-    if let Err(refusal) = route(&scene, &mut request, &mut reply).await {
-        screening::discard_body(&scene.host, &mut request).await;
-        reply.refuse(refusal);
+pub async fn serve(context: RequestContext, mut request: Request, responder: Rc<dyn Responder>) {
+    let mut reply = Reply::new(&context.gateway, &request, responder);
+    if let Err(rejection) = route(&context, &mut request, &mut reply).await {
+        screening::discard_body(&context.host, &mut request).await;
+        reply.refuse(rejection);
     }
 }
 
-async fn route(scene: &Scene, request: &mut Request, reply: &mut Reply) -> Result<(), Refusal> {
-    let (gateway, path) = (&scene.gateway, request.url.path());
+async fn route(context: &RequestContext, request: &mut Request, reply: &mut Reply) -> Result<(), Rejection> {
+    let (gateway, path) = (&context.gateway, request.url.path());
     // Even a page of the gateway's own host must be listed: under DNS rebinding, an attacker's is one.
     let is_local_page =
         |origin: &str| address::is_loopback(&request.url) && origin == request.url.origin().ascii_serialization();
     if !reply.is_for_listed_origin() && request.headers.get("origin").is_some_and(|origin| !is_local_page(origin)) {
-        return Err(Refusal::new(403, Code::Cors, "This origin is not among the gateway's origins."));
+        return Err(Rejection::new(403, Code::Cors, "This origin is not among the gateway's origins."));
     }
     if request.method == "OPTIONS" {
         reply.headers.push("access-control-allow-methods", "GET, POST, DELETE");
@@ -66,12 +67,13 @@ async fn route(scene: &Scene, request: &mut Request, reply: &mut Reply) -> Resul
                 .transpose()?
                 .map(|it| it.jwks()),
         };
-        let missing = || Refusal::new(404, Code::HttpStatus, format!("The MCP endpoint is {}.", gateway.options.path));
+        let missing =
+            || Rejection::new(404, Code::HttpStatus, format!("The MCP endpoint is {}.", gateway.options.path));
         reply.json(200, document.ok_or_else(missing)?.to_string().as_bytes());
         return Ok(());
     }
-    let identity = access::authenticate(scene, request).await?;
-    let front = Front { scene, identity, reply };
+    let identity = access::authenticate(context, request).await?;
+    let front = Front { context, identity, reply };
     match (request.method.as_str(), screening::session_of(&request.headers)?) {
         ("GET", _) if request.headers.get("upgrade").is_some_and(|it| it.eq_ignore_ascii_case("websocket")) => {
             let protocol = access::subprotocols(request).find(|protocol| *protocol == "mcp").map(String::from);
@@ -79,21 +81,20 @@ async fn route(scene: &Scene, request: &mut Request, reply: &mut Reply) -> Resul
         }
         ("GET" | "DELETE", Some(id)) => front.forward(request, Purpose::Session, &id, None, &[]),
         ("POST", Some(id)) => {
-            let (body, _lease) = screening::read_post(scene, request).await?;
+            let (body, _lease) = screening::read_post(context, request).await?;
             front.forward(request, Purpose::Session, &id, None, &body);
         }
         ("POST", None) => return front.post_without_session(request).await,
         _ => {
-            return Err(
-                Refusal::new(405, Code::InvalidRequest, "Only a session can be read or deleted.").with("allow", "POST")
-            );
+            return Err(Rejection::new(405, Code::InvalidRequest, "Only a session can be read or deleted.")
+                .with("allow", "POST"));
         }
     }
     Ok(())
 }
 
 struct Front<'a> {
-    scene: &'a Scene,
+    context: &'a RequestContext,
     identity: Rc<Identity>,
     reply: &'a Reply,
 }
@@ -102,16 +103,16 @@ impl Front<'_> {
     /// An object's name depends on its caller, so another caller's session id leads to an empty one.
     fn forward(&self, request: &Request, purpose: Purpose, id: &str, detail: Option<String>, body: &[u8]) {
         let kind = if purpose == Purpose::Translation { "translation" } else { "session" };
-        let name = access::digest(&[kind, &self.identity.key(&self.scene.gateway), id]);
+        let name = access::digest(&[kind, &self.identity.key(&self.context.gateway), id]);
         let kept = FORWARDED.iter().filter_map(|name| Some((name, request.headers.get(name)?)));
         let headers = kept.fold(Headers::default(), |all, (name, value)| all.with(name, value));
         let ticket = Ticket { purpose, identity: Identity::clone(&self.identity), detail };
         self.reply.forward(&name, &ticket.attach(headers), body);
     }
 
-    async fn post_without_session(&self, request: &mut Request) -> Result<(), Refusal> {
-        let (body, lease) = screening::read_post(self.scene, request).await?;
-        let batch = || Refusal::new(400, Code::InvalidRequest, "A batch needs a session.");
+    async fn post_without_session(&self, request: &mut Request) -> Result<(), Rejection> {
+        let (body, lease) = screening::read_post(self.context, request).await?;
+        let batch = || Rejection::new(400, Code::InvalidRequest, "A batch needs a session.");
         let [message]: [Message; 1] = screening::messages(body)?.try_into().map_err(|_| batch())?;
         let is_modern = protocol::declared_version(&message).is_some();
         if message.method() == method::INITIALIZE && message.kind() == Kind::Request && !is_modern {
@@ -122,18 +123,17 @@ impl Front<'_> {
         }
         if !is_modern && !screening::has_other_version(&request.headers) {
             let error = Code::InvalidRequest.error("Mcp-Session-Id is missing. Begin with initialize.");
-            return Err(Refusal::of(400, Message::failure(message.id_json(), &error)));
+            return Err(Rejection::of(400, Message::failure(message.id_json(), &error)));
         }
         self.modern(request, message, lease).await
     }
 
-    async fn modern(&self, request: &Request, message: Message, lease: Lease) -> Result<(), Refusal> {
-        let Scene { gateway, host, .. } = self.scene;
+    async fn modern(&self, request: &Request, message: Message, lease: Lease) -> Result<(), Rejection> {
+        let RequestContext { gateway, host, .. } = self.context;
         let (key, now) = (self.identity.key(gateway), host.unix_ms());
-        let knowledge = gateway.knowledge.get(&key, now);
-        let knowledge: Rc<Knowledge> =
-            knowledge.unwrap_or_else(|| gateway.knowledge.insert(&key, Rc::default(), now + KNOWLEDGE_MS));
-        screening::check_modern(&request.headers, &message, &knowledge)?;
+        let cache = gateway.server_caches.get(&key, now);
+        let cache = cache.unwrap_or_else(|| gateway.server_caches.insert(&key, Rc::default(), now + SERVER_CACHE_MS));
+        screening::check_modern(&request.headers, &message, cache.param_headers())?;
 
         let never_translates = (gateway.config.options.protocol == Protocol::Legacy).then_some(Era::Modern);
         let era = match never_translates.or(gateway.known_era(now)) {
@@ -150,26 +150,31 @@ impl Front<'_> {
             return Ok(());
         }
         lease.admit(1)?;
-        knowledge.era.set(Some(Era::Modern));
-        let scene = params::passing_on(self.scene, &request.headers);
-        let relay = scene.relay(&self.identity, &gateway.config, &knowledge, Rc::new(Nowhere))?;
-        relay.upstream.stateless.negotiates.set(false);
-        calls::serve_modern(&scene, &relay, message, &self.identity, self.reply, lease, Box::new(|_| {})).await;
+        let context = params::passing_on(self.context, &request.headers);
+        let layers = Layers { cache, era: Some(Era::Modern), relays_version_refusals: true, stands_in: false };
+        let relay = context.relay(&self.identity, &gateway.config, &layers, None)?;
+        calls::serve_modern(&context, &relay, message, &self.identity, self.reply, lease, Box::new(|_| {})).await;
+        // The upstream was deployed anew, and this request had a session of its own to get its answer.
+        if relay.status().era == Some(Era::Handshake) {
+            gateway.learn_era(Era::Handshake, host.unix_ms());
+            relay.close().await;
+        }
         Ok(())
     }
 
-    async fn find_era(&self, message: &Message) -> Result<Era, Refusal> {
-        let Scene { gateway, host, .. } = self.scene;
-        let lease = Lease::new(self.scene);
+    async fn find_era(&self, message: &Message) -> Result<Era, Rejection> {
+        let RequestContext { gateway, host, .. } = self.context;
+        let lease = Lease::new(self.context);
         lease.admit(1)?;
-        let prober = self.scene.relay(&self.identity, &gateway.config, &Rc::default(), Rc::new(Nowhere))?;
+        let endpoint = self.context.endpoint(&self.identity, &gateway.config)?;
+        let translator = Layers::default().translator(&endpoint, &(Rc::new(Nobody) as Rc<dyn Client>));
         let unknown = || Code::BadResponse.error("The upstream gave no answer to server/discover.");
-        let found = prober.upstream.era(message).await.and_then(|era| era.ok_or_else(unknown));
+        let found = translator.find_era(message).await.and_then(|era| era.ok_or_else(unknown));
         // An upstream that is down now is most likely still of the era that it had.
         let era = found.or_else(|error| {
-            prober.host.log(Level::Warn, &error.message);
+            endpoint.host().log(Level::Warn, &error.message);
             let stale = gateway.known_era(0);
-            stale.ok_or_else(|| Refusal::of(502, Message::failure(message.id_json(), &calls::for_caller(&error))))
+            stale.ok_or_else(|| Rejection::of(502, Message::failure(message.id_json(), &calls::for_caller(&error))))
         })?;
         gateway.learn_era(era, host.unix_ms());
         Ok(era)

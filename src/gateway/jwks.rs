@@ -9,7 +9,7 @@ use jsonwebtoken::{DecodingKey, Validation, errors::ErrorKind};
 use serde_json::Value;
 use url::Url;
 
-use super::{Scene, options::JwtOptions, reply::Refusal};
+use super::{RequestContext, options::JwtOptions, reply::Rejection};
 use crate::{
     auth::well_known::{self, Fit},
     error::{Code, Result},
@@ -50,8 +50,12 @@ impl Keys {
 }
 
 /// The token's claims, or why it is invalid. Fails if there are no keys to judge it by.
-pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<Result<Value, &'static str>, Refusal> {
-    let (keys, host) = (&scene.gateway.keys, &scene.host);
+pub async fn verify(
+    context: &RequestContext,
+    options: &JwtOptions,
+    token: &str,
+) -> Result<Result<Value, &'static str>, Rejection> {
+    let (keys, host) = (&context.gateway.keys, &context.host);
     let Some(header) = jsonwebtoken::decode_header(token).ok().filter(|it| options.algorithms.contains(&it.alg)) else {
         return Ok(Err("The token is not a JWT signed with an accepted algorithm."));
     };
@@ -62,13 +66,13 @@ pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<
     }
     if !has_key_younger_than(KEYS_MS) && !is_fetching() && host.unix_ms() >= keys.paused_until_ms.get() {
         keys.fetching_until_ms.set(host.unix_ms() + FETCH_MS);
-        let outcome = fetch(scene, options).await;
+        let outcome = fetch(context, options).await;
         keys.fetching_until_ms.set(0);
         match outcome {
             Ok(fetched) => {
                 keys.by_id.replace(fetched);
                 keys.fetched_ms.set(Some(host.unix_ms()));
-                scene.gateway.verified.clear();
+                context.gateway.verified.clear();
             }
             Err(error) => host.log(Level::Warn, format!("The issuer's keys could not be fetched. {error}")),
         }
@@ -78,7 +82,7 @@ pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<
     }
     if !keys.is_younger_than(STALE_KEYS_MS, host.unix_ms()) {
         return Err(
-            Refusal::new(503, Code::CredentialFailed, "Tokens cannot be verified for now.").with("retry-after", "5")
+            Rejection::new(503, Code::CredentialFailed, "Tokens cannot be verified for now.").with("retry-after", "5")
         );
     }
 
@@ -103,15 +107,15 @@ pub async fn verify(scene: &Scene, options: &JwtOptions, token: &str) -> Result<
     Ok(Err(reason))
 }
 
-async fn fetch(scene: &Scene, options: &JwtOptions) -> Result<Vec<(Option<String>, DecodingKey)>> {
-    let documents = Documents { host: scene.host.clone(), config: scene.gateway.config.clone() };
+async fn fetch(context: &RequestContext, options: &JwtOptions) -> Result<Vec<(Option<String>, DecodingKey)>> {
+    let documents = Documents { host: context.host.clone(), config: context.gateway.config.clone() };
     let url = match &options.jwks_url {
         Some(url) => url.clone(),
         None => discover(&documents, &options.issuer).await?,
     };
     let set = documents.get(&url).await?;
     let keys = set.fields.get("keys").and_then(Value::as_array).filter(|_| set.is_success());
-    Ok(keys.ok_or_else(|| set.unexpected(&scene.host, "keys"))?.iter().filter_map(read_key).collect())
+    Ok(keys.ok_or_else(|| set.unexpected(&context.host, "keys"))?.iter().filter_map(read_key).collect())
 }
 
 /// A set may hold kinds of key that we do not know, and those are passed over.

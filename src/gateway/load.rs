@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Scene, reply::Refusal};
+use super::{RequestContext, reply::Rejection};
 use crate::{error::Code, host::Task};
 
 /// Messages up to this size are bounded by the number of calls, and never wait for larger ones.
@@ -77,20 +77,20 @@ impl Load {
 
 /// A share of the isolate, which starts empty and is given back when dropped.
 pub struct Lease {
-    scene: Scene,
+    context: RequestContext,
     id: u64,
     renewal: OnceCell<Task>,
 }
 
 impl Lease {
-    pub fn new(scene: &Scene) -> Self {
-        let last = &scene.gateway.load.last_id;
-        Self { scene: scene.clone(), id: last.replace(last.get() + 1), renewal: OnceCell::new() }
+    pub fn new(context: &RequestContext) -> Self {
+        let last = &context.gateway.load.last_id;
+        Self { context: context.clone(), id: last.replace(last.get() + 1), renewal: OnceCell::new() }
     }
 
     /// Changes this share if `change`, which also sees the isolate's total, agrees.
     fn update(&self, change: &dyn Fn(&mut Share, Share) -> bool) -> bool {
-        let (load, now) = (&self.scene.gateway.load, self.scene.host.unix_ms());
+        let (load, now) = (&self.context.gateway.load, self.context.host.unix_ms());
         load.sweep(now);
         let mut share = load.share_of(self.id);
         let is_granted = change(&mut share, load.total.get());
@@ -106,8 +106,8 @@ impl Lease {
     /// Renews the lease for as long as it lives. A quick, small call is spared the timer.
     pub fn keep(&self) {
         self.renewal.get_or_init(|| {
-            let (Scene { gateway, host, .. }, id) = (self.scene.clone(), self.id);
-            self.scene.host.tasks.start(async move {
+            let (RequestContext { gateway, host, .. }, id) = (self.context.clone(), self.id);
+            self.context.host.tasks.start(async move {
                 loop {
                     gateway.load.record(id, gateway.load.share_of(id), host.unix_ms());
                     host.sleep(LEASE / 3).await;
@@ -117,8 +117,8 @@ impl Lease {
     }
 
     /// Holds a message from a client. Calls leave room for one more, since they may be waiting for it.
-    pub fn hold_request(&self, bytes: usize) -> Result<(), Refusal> {
-        let ceiling = REQUEST_BYTES + self.scene.gateway.options.max_message_size;
+    pub fn hold_request(&self, bytes: usize) -> Result<(), Rejection> {
+        let ceiling = REQUEST_BYTES + self.context.gateway.options.max_message_size;
         let change = |share: &mut Share, total: Share| {
             let old = std::mem::replace(&mut share.requests, bytes);
             bytes <= old || total.requests - old + bytes <= ceiling
@@ -127,23 +127,19 @@ impl Lease {
     }
 
     /// Counts the calls in what is held. Responses and cancellations are none, so they pass when calls do not.
-    pub fn admit(&self, calls: usize) -> Result<(), Refusal> {
+    pub fn admit(&self, calls: usize) -> Result<(), Rejection> {
         let change = |share: &mut Share, total: Share| {
             share.calls = calls;
-            total.calls + calls <= self.scene.gateway.options.max_calls
+            total.calls + calls <= self.context.gateway.options.max_calls
                 && (share.requests == 0 || total.requests <= REQUEST_BYTES)
         };
         (calls == 0 || self.update(&change)).then_some(()).ok_or_else(busy)
     }
 
-    pub fn holds_request(&self) -> bool {
-        self.scene.gateway.load.share_of(self.id).requests > 0
-    }
-
     /// Moves the client's message, if it is a large one, to a lease of its own.
     pub fn split_request(&self) -> Option<Self> {
-        let requests = Some(self.scene.gateway.load.share_of(self.id).requests).filter(|bytes| *bytes > 0)?;
-        let other = Self::new(&self.scene);
+        let requests = Some(self.context.gateway.load.share_of(self.id).requests).filter(|bytes| *bytes > 0)?;
+        let other = Self::new(&self.context);
         for (lease, bytes) in [(self, 0), (&other, requests)] {
             lease.update(&|share, _| {
                 share.requests = bytes;
@@ -178,12 +174,12 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.scene.gateway.load.record(self.id, Share::default(), 0);
+        self.context.gateway.load.record(self.id, Share::default(), 0);
     }
 }
 
 pub const BUSY: &str = "The gateway is at its limit. Try again.";
 
-fn busy() -> Refusal {
-    Refusal::new(429, Code::TooManyCalls, BUSY).with("retry-after", "1")
+fn busy() -> Rejection {
+    Rejection::new(429, Code::TooManyCalls, BUSY).with("retry-after", "1")
 }

@@ -7,36 +7,39 @@ mod access;
 mod cache;
 mod calls;
 mod credential;
+mod durable_object;
 mod exchange;
 mod front;
-mod intake;
 mod jwks;
 mod load;
-mod object;
 mod options;
-mod outlet;
 mod params;
 mod parking;
 mod reply;
+mod response_queue;
 mod screening;
 mod session;
 mod socket;
+mod ticket;
+mod upstream_budget;
 
 use std::{cell::Cell, rc::Rc};
 
 use access::Identity;
 use cache::Cache;
+pub use durable_object::DurableObject;
 pub use exchange::{Objects, Request, Responder};
 pub use front::serve;
-pub use object::Object;
 use options::GatewayOptions;
 
 use crate::{
-    bridge::Relay,
+    bridge::{Nowhere, Relay, Sink},
     config::{Config, Options, Protocol},
     error::Result,
     host::{Host, Ports},
-    transport::{Era, Knowledge, Sink},
+    layers::{Layers, ServerCache},
+    server::Era,
+    transport::Endpoint,
 };
 
 /// How long the upstream's era is believed: it may be upgraded while an isolate lives on.
@@ -53,7 +56,7 @@ pub struct Gateway {
     verified: Cache<Rc<Identity>>,
     tokens: credential::Tokens,
     /// By caller, since a server may show each of them other tools.
-    knowledge: Cache<Rc<Knowledge>>,
+    server_caches: Cache<Rc<ServerCache>>,
     era: Cell<Option<(Era, u64)>>,
     load: load::Load,
 }
@@ -71,7 +74,7 @@ impl Gateway {
             keys: jwks::Keys::default(),
             verified: Cache::new(4096),
             tokens: credential::Tokens::default(),
-            knowledge: Cache::new(64),
+            server_caches: Cache::new(64),
             era: Cell::default(),
             load: load::Load::default(),
         }))
@@ -88,23 +91,29 @@ impl Gateway {
 
 /// One request's or one object's view of the world.
 #[derive(Clone)]
-pub struct Scene {
+pub struct RequestContext {
     pub gateway: Rc<Gateway>,
     pub host: Rc<Host>,
     pub objects: Rc<dyn Objects>,
 }
 
-impl Scene {
-    /// A relay to the upstream that acts for `identity`.
+impl RequestContext {
+    /// The upstream as it is reached for `identity`.
+    fn endpoint(&self, identity: &Rc<Identity>, config: &Rc<Config>) -> Result<Rc<Endpoint>> {
+        let (http, headers) =
+            (Rc::new(upstream_budget::BudgetedHttp(self.clone())), credential::source(self, identity));
+        Endpoint::new(&self.host.with_ports(Ports { http, headers, ..self.host.ports.clone() }), config)
+    }
+
+    /// `unasked` takes what the upstream sends outside any call. A modern client has no place for that.
     fn relay(
         &self,
         identity: &Rc<Identity>,
         config: &Rc<Config>,
-        knowledge: &Rc<Knowledge>,
-        unasked: Rc<dyn Sink>,
+        layers: &Layers,
+        unasked: Option<Rc<dyn Sink>>,
     ) -> Result<Rc<Relay>> {
-        let (http, headers) = (Rc::new(intake::Intake(self.clone())), credential::source(self, identity));
-        let host = self.host.with_ports(Ports { http, headers, ..self.host.ports.clone() });
-        Relay::new(&host, config, knowledge, unasked)
+        let (endpoint, unasked) = (self.endpoint(identity, config)?, unasked.unwrap_or_else(|| Rc::new(Nowhere)));
+        Relay::new(endpoint.host(), config.options.max_calls, unasked, |unasked| Ok(layers.over(&endpoint, unasked)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::Scene;
+use super::RequestContext;
 use crate::{
     host::{Http, Pending, Ports, Request, Response},
     net::Headers,
@@ -26,14 +26,14 @@ impl Http for WithParams {
     }
 }
 
-/// A scene whose tool calls carry those of `headers`. A header that the gateway is configured with stays its own.
-pub fn passing_on(scene: &Scene, headers: &Headers) -> Scene {
-    let is_fixed = |name: &str| scene.gateway.config.options.headers.keys().any(|it| it.eq_ignore_ascii_case(name));
+/// A context whose tool calls carry those of `headers`. A header that the gateway is configured with stays its own.
+pub fn passing_on(context: &RequestContext, headers: &Headers) -> RequestContext {
+    let is_fixed = |name: &str| context.gateway.config.options.headers.keys().any(|it| it.eq_ignore_ascii_case(name));
     let theirs = headers.iter().filter(|(name, _)| name.starts_with(PREFIX) && !is_fixed(name));
     let params = theirs.fold(Headers::default(), |all, (name, value)| all.with(name, value));
     if params.as_wire().is_empty() {
-        return scene.clone();
+        return context.clone();
     }
-    let http = Rc::new(WithParams { http: scene.host.ports.http.clone(), params });
-    Scene { host: scene.host.with_ports(Ports { http, ..scene.host.ports.clone() }), ..scene.clone() }
+    let http = Rc::new(WithParams { http: context.host.ports.http.clone(), params });
+    RequestContext { host: context.host.with_ports(Ports { http, ..context.host.ports.clone() }), ..context.clone() }
 }

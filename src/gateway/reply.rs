@@ -8,18 +8,19 @@ use crate::{
     jsonrpc::Message,
     net::Headers,
     protocol::header,
+    sse,
 };
 
 const EXPOSED: &str = "Mcp-Session-Id, WWW-Authenticate, Retry-After";
 
 /// A response that says no.
-pub struct Refusal {
+pub struct Rejection {
     status: u16,
     body: Box<Message>,
     headers: Headers,
 }
 
-impl Refusal {
+impl Rejection {
     pub fn new(status: u16, code: Code, message: impl Into<String>) -> Self {
         Self::of(status, Message::failure("null", &code.error(message)))
     }
@@ -34,7 +35,7 @@ impl Refusal {
     }
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for Rejection {
     fn from(error: Error) -> Self {
         Self::new(500, error.code, "The gateway has failed.")
     }
@@ -84,15 +85,15 @@ impl Reply {
     }
 
     pub fn open_events(&self) {
-        let headers = self.headers.clone().with("content-type", "text/event-stream").with("x-accel-buffering", "no");
+        let headers = self.headers.clone().with("content-type", sse::MEDIA_TYPE).with("x-accel-buffering", "no");
         // A compressed stream would be held back until its buffer fills.
         self.responder
             .open(200, &headers.with("cache-control", "no-cache, no-transform").with("content-encoding", "identity"));
     }
 
-    pub fn refuse(&mut self, refusal: Refusal) {
+    pub fn refuse(&mut self, rejection: Rejection) {
         self.headers.remove(header::SESSION);
-        self.headers.fill_from(&refusal.headers);
-        self.json(refusal.status, &refusal.body.into_line());
+        self.headers.fill_from(&rejection.headers);
+        self.json(rejection.status, &rejection.body.into_line());
     }
 }

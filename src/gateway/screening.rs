@@ -4,9 +4,9 @@ use futures_util::StreamExt;
 use serde_json::json;
 
 use super::{
-    Request, Scene,
+    Request, RequestContext,
     load::{Lease, SMALL_BYTES, STALL},
-    reply::Refusal,
+    reply::Rejection,
 };
 use crate::{
     error::{Code, Error},
@@ -14,8 +14,7 @@ use crate::{
     jsonrpc::{self, Kind, Message, Parsed},
     limits,
     net::Headers,
-    protocol::{self, code, header, meta, method, mirror},
-    transport::Knowledge,
+    protocol::{self, code, header, meta, method, mirror, param_headers::ParamHeaderCache},
 };
 
 /// Each member of a batch, however short, takes some 200 bytes once it is parsed.
@@ -23,45 +22,45 @@ const BATCH_BYTES: usize = 128 << 10;
 const DISCARDED_BYTES: usize = 32 << 20;
 
 /// The size limit for a message that begins like this.
-pub fn limit_for(scene: &Scene, start: &[u8]) -> usize {
+pub fn limit_for(context: &RequestContext, start: &[u8]) -> usize {
     let is_batch = start.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'[');
-    scene.gateway.options.max_message_size.min(if is_batch { BATCH_BYTES } else { usize::MAX })
+    context.gateway.options.max_message_size.min(if is_batch { BATCH_BYTES } else { usize::MAX })
 }
 
 pub fn too_large(limit: usize) -> Error {
     Code::MessageTooLarge.error(format!("This message may have {limit} bytes at most."))
 }
 
-pub fn check_size(bytes: usize, limit: usize) -> Result<(), Refusal> {
-    if bytes > limit { Err(Refusal::of(413, Message::failure("null", &too_large(limit)))) } else { Ok(()) }
+pub fn check_size(bytes: usize, limit: usize) -> Result<(), Rejection> {
+    if bytes > limit { Err(Rejection::of(413, Message::failure("null", &too_large(limit)))) } else { Ok(()) }
 }
 
 /// Reads a POST's body within the limits. The lease is held for as long as the request is served.
-pub async fn read_post(scene: &Scene, request: &mut Request) -> Result<(Vec<u8>, Lease), Refusal> {
+pub async fn read_post(context: &RequestContext, request: &mut Request) -> Result<(Vec<u8>, Lease), Rejection> {
     if !request.headers.has_content_type("application/json") {
-        return Err(Refusal::new(415, Code::InvalidRequest, "The Content-Type must be application/json."));
+        return Err(Rejection::new(415, Code::InvalidRequest, "The Content-Type must be application/json."));
     }
-    let limit = scene.gateway.options.max_message_size;
+    let limit = context.gateway.options.max_message_size;
     let declared = request.headers.get("content-length").map(|text| text.parse().unwrap_or(usize::MAX));
-    let (lease, mut body) = (Lease::new(scene), Vec::new());
+    let (lease, mut body) = (Lease::new(context), Vec::new());
     let mut room = declared.unwrap_or(0);
     loop {
         check_size(room, limit)?;
         lease.hold_request(room)?;
         let chunk = match room > SMALL_BYTES {
-            true => scene.host.within(STALL, request.body.next()).await,
+            true => context.host.within(STALL, request.body.next()).await,
             false => Some(request.body.next().await),
         };
-        let chunk = chunk.ok_or_else(|| Refusal::new(408, Code::Timeout, "The body stopped coming."))?.transpose();
-        let Some(chunk) = chunk.map_err(|error| Refusal::new(400, error.code, "The body broke off."))? else { break };
+        let chunk = chunk.ok_or_else(|| Rejection::new(408, Code::Timeout, "The body stopped coming."))?.transpose();
+        let Some(chunk) = chunk.map_err(|error| Rejection::new(400, error.code, "The body broke off."))? else { break };
         jsonrpc::append(&mut body, &chunk, declared.unwrap_or(limit));
         room = declared.unwrap_or(body.capacity().min(limit)).max(body.len());
     }
-    check_size(body.len(), limit_for(scene, &body))?;
+    check_size(body.len(), limit_for(context, &body))?;
     Ok((body, lease))
 }
 
-/// Reads what is left of a refused request. A client that is cut off while it sends never sees the refusal.
+/// Reads what is left of a refused request. A client that is cut off while it sends never sees the rejection.
 pub async fn discard_body(host: &Host, request: &mut Request) {
     let (started, mut bytes) = (host.now(), 0);
     while request.method == "POST" && bytes < DISCARDED_BYTES && host.since(started) < STALL {
@@ -71,9 +70,9 @@ pub async fn discard_body(host: &Host, request: &mut Request) {
 }
 
 /// The messages in a body, all of which must be valid.
-pub fn messages(body: Vec<u8>) -> Result<Vec<Message>, Refusal> {
+pub fn messages(body: Vec<u8>) -> Result<Vec<Message>, Rejection> {
     let all = Parsed::new(body).into_messages().collect::<Result<_, _>>();
-    all.map_err(|invalid| Refusal::of(400, Message::failure(invalid.id.as_deref().unwrap_or("null"), &invalid.error)))
+    all.map_err(|invalid| Rejection::of(400, Message::failure(invalid.id.as_deref().unwrap_or("null"), &invalid.error)))
 }
 
 /// Whether the header names a revision other than those with a handshake.
@@ -82,30 +81,30 @@ pub fn has_other_version(headers: &Headers) -> bool {
 }
 
 /// The session that a request names. A modern request has none, whatever it says.
-pub fn session_of(headers: &Headers) -> Result<Option<String>, Refusal> {
+pub fn session_of(headers: &Headers) -> Result<Option<String>, Rejection> {
     match headers.get(header::SESSION).filter(|_| headers.get(header::VERSION) != Some(protocol::MODERN)) {
         Some(_) if has_other_version(headers) => {
-            Err(Refusal::new(400, Code::InvalidRequest, "A session cannot have this MCP-Protocol-Version."))
+            Err(Rejection::new(400, Code::InvalidRequest, "A session cannot have this MCP-Protocol-Version."))
         }
         id => Ok(id.map(String::from)),
     }
 }
 
-fn mismatch(request: &Message, name: &str) -> Refusal {
+fn mismatch(request: &Message, name: &str) -> Rejection {
     let message = format!("Header mismatch: {name} is missing or differs from the body.");
-    Refusal::of(
+    Rejection::of(
         400,
         Message::error(request.id_json(), &json!({ "code": code::HEADER_MISMATCH, "message": message }).to_string()),
     )
 }
 
 /// Checks a modern request's `_meta`, and its headers against its body.
-pub fn check_modern(headers: &Headers, request: &Message, knowledge: &Knowledge) -> Result<(), Refusal> {
+pub fn check_modern(headers: &Headers, request: &Message, param_headers: &ParamHeaderCache) -> Result<(), Rejection> {
     if request.kind() != Kind::Request {
         return Ok(());
     }
     let refuse = |status, code: Code, text: &str| {
-        Err(Refusal::of(status, Message::failure(request.id_json(), &code.error(text))))
+        Err(Rejection::of(status, Message::failure(request.id_json(), &code.error(text))))
     };
     let about = request.object("_meta");
     let Some(version) = about.text(meta::VERSION).filter(|_| about.get(meta::CAPABILITIES).is_some()) else {
@@ -128,15 +127,9 @@ pub fn check_modern(headers: &Headers, request: &Message, knowledge: &Knowledge)
     if request.method() == method::INITIALIZE {
         return refuse(404, Code::MethodNotFound, "This revision has no initialize.");
     }
-    let tool = name.filter(|_| request.method() == method::CALL_TOOL);
-    let Some(mirrored) = tool.and_then(|name| knowledge.param_headers.borrow().get(&*name).cloned()) else {
-        return Ok(());
-    };
-    let arguments = request.object("arguments");
-    for param in mirrored.iter() {
-        let value = param.value(&arguments);
-        if !carries(&param.name, value.as_deref().and_then(mirror::decode).as_deref()) {
-            return Err(mismatch(request, &param.name));
+    for (name, value) in param_headers.for_call(request) {
+        if !carries(&name, value.as_deref().and_then(mirror::decode).as_deref()) {
+            return Err(mismatch(request, &name));
         }
     }
     Ok(())

@@ -6,43 +6,42 @@ use std::{
     time::Duration,
 };
 
-use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Identity, Request, Scene, access, calls,
-    outlet::{Form, Outlet},
-    reply::{Refusal, Reply},
+    Identity, Request, RequestContext, access, calls,
+    reply::{Rejection, Reply},
+    response_queue::{Form, ResponseQueue},
     screening,
 };
 use crate::{
     bridge::Relay,
-    era::Saved,
     error::{Code, Result},
     host::{Level, Notifier, Pending, race},
-    jsonrpc::{Kind, Message},
+    jsonrpc::{Kind, Message, Object},
+    layers::Layers,
     protocol::{header, method},
-    transport::Wire,
+    server::HttpTransport,
 };
 
 const KEY: &str = "session";
 const FORMAT: u32 = 1;
 
+/// Stored with one more member, `upstream`, which is what the relay saves.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     format: u32,
     /// A session must not follow a change of configuration to another server.
     upstream_url: String,
     identity: Identity,
-    upstream: Saved,
 }
 
-pub struct Session {
-    scene: Scene,
+pub struct CallerSession {
+    context: RequestContext,
     identity: Rc<Identity>,
     relay: Rc<Relay>,
     /// What the server sends outside any call.
-    unasked: Rc<Outlet>,
+    unasked: Rc<ResponseQueue>,
     /// The text in storage. `None` before `initialize` has succeeded, and after the end.
     stored: RefCell<Option<String>>,
     alarm_ms: Cell<u64>,
@@ -51,12 +50,12 @@ pub struct Session {
     changed: Notifier,
 }
 
-impl Session {
-    pub fn new(scene: &Scene, identity: &Rc<Identity>) -> Result<Rc<Self>> {
-        let unasked = Outlet::new(scene, None);
+impl CallerSession {
+    pub fn new(context: &RequestContext, identity: &Rc<Identity>) -> Result<Rc<Self>> {
+        let unasked = ResponseQueue::new(context, None);
         Ok(Rc::new(Self {
-            relay: scene.relay(identity, &scene.gateway.config, &Rc::default(), unasked.clone())?,
-            scene: scene.clone(),
+            relay: context.relay(identity, &context.gateway.config, &Layers::default(), Some(unasked.clone()))?,
+            context: context.clone(),
             identity: identity.clone(),
             unasked,
             stored: RefCell::default(),
@@ -66,14 +65,16 @@ impl Session {
         }))
     }
 
-    pub async fn restore(scene: &Scene) -> Result<Option<Rc<Self>>> {
-        let Some(text) = scene.host.ports.store.get(KEY).await? else { return Ok(None) };
-        let is_ours = |stored: &Stored| stored.format == FORMAT && stored.upstream_url == upstream_digest(scene);
+    pub async fn restore(context: &RequestContext) -> Result<Option<Rc<Self>>> {
+        let Some(text) = context.host.ports.store.get(KEY).await? else { return Ok(None) };
+        let is_ours = |stored: &Stored| stored.format == FORMAT && stored.upstream_url == upstream_digest(context);
         let Some(stored) = serde_json::from_str(&text).ok().filter(is_ours) else {
-            return scene.objects.schedule(None).await.map(|()| None);
+            return context.objects.schedule(None).await.map(|()| None);
         };
-        let session = Self::new(scene, &Rc::new(stored.identity))?;
-        session.relay.upstream.restore(stored.upstream);
+        let session = Self::new(context, &Rc::new(stored.identity))?;
+        if session.relay.restore(Object::or_empty(Some(&text)).get("upstream").unwrap_or_default()).is_err() {
+            return context.objects.schedule(None).await.map(|()| None);
+        }
         session.stored.replace(Some(text));
         Ok(Some(session))
     }
@@ -84,21 +85,21 @@ impl Session {
 
     /// Whether calls are under way, which go on when their client has disconnected.
     pub fn is_working(&self) -> bool {
-        self.relay.idle().now_or_never().is_none()
+        self.relay.is_working()
     }
 
     /// An HTTP+SSE session is its connection, and cannot be stored.
     pub fn can_rest(&self) -> bool {
-        !self.is_open() || self.relay.upstream.session.wire() != Wire::Sse
+        !self.is_open() || self.relay.status().transport != HttpTransport::Sse
     }
 
     pub fn idle_timeout(&self) -> Duration {
-        Duration::from_millis(self.scene.gateway.options.idle_timeout_ms.into())
+        Duration::from_millis(self.context.gateway.options.idle_timeout_ms.into())
     }
 
     fn in_background(&self, write: Pending<()>) {
-        let host = self.scene.host.clone();
-        self.scene.host.tasks.detach(async move {
+        let host = self.context.host.clone();
+        self.context.host.tasks.detach(async move {
             if let Err(error) = write.await {
                 host.log(Level::Warn, format!("A session could not be stored. {error}"));
             }
@@ -107,11 +108,12 @@ impl Session {
 
     /// The runtime holds a response back until the writes begun before it are durable.
     fn save(&self) {
-        let (identity, upstream) = (Identity::clone(&self.identity), self.relay.upstream.save());
-        let stored = Stored { format: FORMAT, upstream_url: upstream_digest(&self.scene), identity, upstream };
-        let text = serde_json::to_string(&stored).unwrap_or_default();
+        let identity = Identity::clone(&self.identity);
+        let stored = Stored { format: FORMAT, upstream_url: upstream_digest(&self.context), identity };
+        let fields = serde_json::to_string(&stored).unwrap_or_default();
+        let text = Object::or_empty(Some(&fields)).with("upstream", self.relay.save()).json();
         if self.stored.borrow().as_ref() != Some(&text) {
-            self.in_background(self.scene.host.ports.store.set(KEY, &text));
+            self.in_background(self.context.host.ports.store.set(KEY, &text));
             self.stored.replace(Some(text));
         }
         self.postpone_expiry();
@@ -119,11 +121,11 @@ impl Session {
 
     /// The alarm is set a tenth late, so that most requests need not move it.
     fn postpone_expiry(&self) {
-        let timeout = u64::from(self.scene.gateway.options.idle_timeout_ms);
-        let earliest = self.scene.host.unix_ms() + timeout;
+        let timeout = u64::from(self.context.gateway.options.idle_timeout_ms);
+        let earliest = self.context.host.unix_ms() + timeout;
         if self.is_open() && self.alarm_ms.get() < earliest {
             self.alarm_ms.set(earliest + timeout / 10);
-            self.in_background(self.scene.objects.schedule(Some(self.alarm_ms.get())));
+            self.in_background(self.context.objects.schedule(Some(self.alarm_ms.get())));
         }
     }
 
@@ -140,12 +142,12 @@ impl Session {
         self.stored.take();
         self.changed.notify();
         self.relay.fail_all(&Code::Closed.error("The session was ended."));
-        self.in_background(self.scene.objects.schedule(None));
+        self.in_background(self.context.objects.schedule(None));
         self.relay.close().await;
     }
 
     /// Serves `initialize`. The session exists only if that succeeds.
-    pub async fn open(self: &Rc<Self>, request: &mut Request, reply: &mut Reply, id: &str) -> Result<(), Refusal> {
+    pub async fn open(self: &Rc<Self>, request: &mut Request, reply: &mut Reply, id: &str) -> Result<(), Rejection> {
         reply.headers.push(header::SESSION, id);
         self.post(request, reply, &self.identity).await
     }
@@ -155,7 +157,7 @@ impl Session {
         request: &mut Request,
         reply: &Reply,
         identity: &Rc<Identity>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Rejection> {
         self.postpone_expiry();
         match request.method.as_str() {
             "POST" => return self.post(request, reply, identity).await,
@@ -173,19 +175,19 @@ impl Session {
         request: &mut Request,
         reply: &Reply,
         identity: &Rc<Identity>,
-    ) -> Result<(), Refusal> {
-        let (body, lease) = screening::read_post(&self.scene, request).await?;
+    ) -> Result<(), Rejection> {
+        let (body, lease) = screening::read_post(&self.context, request).await?;
         let messages = screening::messages(body)?;
         if self.is_open() && messages.iter().any(|message| message.method() == method::INITIALIZE) {
-            return Err(Refusal::new(400, Code::InvalidRequest, "This session has been initialized already."));
+            return Err(Rejection::new(400, Code::InvalidRequest, "This session has been initialized already."));
         }
         let form = if messages.len() == 1 { Form::Answer { is_modern: false } } else { Form::Answers };
         let requests = messages.iter().filter(|message| message.kind() == Kind::Request).count();
         lease.admit(requests)?;
-        let (outlet, lease) = (Outlet::new(&self.scene, Some(self.unasked.clone())), Rc::new(lease));
+        let (queue, lease) = (ResponseQueue::new(&self.context, Some(self.unasked.clone())), Rc::new(lease));
         for message in messages {
             let (this, is_opening) = (self.clone(), message.method() == method::INITIALIZE);
-            calls::submit(&self.relay, message, identity, &outlet, &lease, move |answer: &Message| {
+            calls::submit(&self.relay, message, identity, &queue, &lease, move |answer: &Message| {
                 if this.is_open() || is_opening && answer.kind() == Kind::Result {
                     this.save();
                 }
@@ -197,8 +199,8 @@ impl Session {
             reply.empty(202);
             return Ok(());
         }
-        outlet.pour(reply, form, &|| lease.keep()).await;
-        if outlet.is_owed() {
+        queue.pour(reply, form, &|| lease.keep()).await;
+        if queue.is_owed() {
             lease.keep();
             self.postpone_expiry();
         }
@@ -206,7 +208,7 @@ impl Session {
     }
 
     async fn listen(&self, reply: &Reply, identity: &Identity) {
-        let (host, turn) = (&self.scene.host, self.listeners.get() + 1);
+        let (host, turn) = (&self.context.host, self.listeners.get() + 1);
         self.listeners.set(turn);
         self.changed.notify();
         let is_over = || !self.is_open() || self.listeners.get() != turn;
@@ -217,6 +219,6 @@ impl Session {
 }
 
 /// The URL itself may hold a secret.
-fn upstream_digest(scene: &Scene) -> String {
-    access::digest(&[scene.gateway.config.url.as_str()])
+fn upstream_digest(context: &RequestContext) -> String {
+    access::digest(&[context.gateway.config.url.as_str()])
 }

@@ -1,10 +1,12 @@
 //! The outside world as the core sees it.
 
+mod expiring;
 mod ports;
 mod tasks;
 
 use std::{cell::Cell, rc::Rc, time::Duration};
 
+pub use expiring::Expiring;
 pub use ports::*;
 use serde_json::Value;
 pub use tasks::{Finally, Flight, Notifier, Task, Tasks, race};
@@ -14,6 +16,9 @@ use crate::{
     limits,
     secret::Secrets,
 };
+
+/// How the JSON text of our own ids begins.
+pub const OWN_ID_PREFIX: &str = "\"mcp-gangway-";
 
 #[derive(Clone)]
 pub struct Ports {
@@ -87,7 +92,7 @@ impl Host {
     /// The JSON text of an id for a request of our own.
     pub fn next_id(&self) -> String {
         self.last_id.set(self.last_id.get() + 1);
-        format!("\"mcp-gangway-{}\"", self.last_id.get())
+        format!("{OWN_ID_PREFIX}{}\"", self.last_id.get())
     }
 
     /// Makes the ids of a bridge that takes over from an earlier one differ from that one's.

@@ -1,18 +1,25 @@
 //! The vocabulary of MCP: revisions, methods, reserved `_meta` keys and error codes.
 
+pub mod capabilities;
 pub mod mirror;
 pub mod param_headers;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use serde_json::{Map, Value};
 
-use crate::jsonrpc::{Kind, Message, Object, elements, members, quote, unquote};
+use crate::{
+    jsonrpc::{Kind, Message, Object, edit_strings, elements, members, quote, unquote},
+    secret::Secrets,
+};
 
 /// The first revision without a handshake, and the only such revision that we translate.
 pub const MODERN: &str = "2026-07-28";
 pub const LATEST_HANDSHAKE: &str = "2025-11-25";
 pub const HANDSHAKE_VERSIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", LATEST_HANDSHAKE];
+
+const MOST_VERSIONS: usize = 64;
+const DEEPEST_URI: usize = 256;
 
 /// Who we say we are where neither end has named itself.
 pub const OWN_INFO: &str = concat!(r#"{"name":"mcp-gangway","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
@@ -29,6 +36,7 @@ pub mod method {
     pub const LIST_TOOLS: &str = "tools/list";
     pub const CALL_TOOL: &str = "tools/call";
     pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+    pub const LIST_TEMPLATES: &str = "resources/templates/list";
     pub const GET_PROMPT: &str = "prompts/get";
     pub const READ_RESOURCE: &str = "resources/read";
     pub const SUBSCRIBE: &str = "resources/subscribe";
@@ -37,6 +45,7 @@ pub mod method {
     pub const LISTEN: &str = "subscriptions/listen";
     pub const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
     pub const ELICIT: &str = "elicitation/create";
+    pub const ELICITATION_COMPLETE: &str = "notifications/elicitation/complete";
     pub const SAMPLE: &str = "sampling/createMessage";
     pub const LIST_ROOTS: &str = "roots/list";
 }
@@ -58,8 +67,11 @@ pub mod header {
 }
 
 pub mod code {
+    pub const INVALID_REQUEST: i64 = -32600;
     pub const METHOD_NOT_FOUND: i64 = -32601;
     pub const INVALID_PARAMS: i64 = -32602;
+    /// In the handshake era.
+    pub const RESOURCE_NOT_FOUND: i64 = -32002;
     pub const HEADER_MISMATCH: i64 = -32020;
     pub const UNSUPPORTED_VERSION: i64 = -32022;
 }
@@ -93,7 +105,7 @@ pub const CATALOGS: [Catalog; 3] = [
 /// The member that holds the items in the result of a list method.
 pub fn list_member(method: &str) -> Option<&'static str> {
     let catalog = CATALOGS.iter().find(|catalog| catalog.list == method).map(|catalog| catalog.name);
-    catalog.or((method == "resources/templates/list").then_some("resourceTemplates"))
+    catalog.or((method == method::LIST_TEMPLATES).then_some("resourceTemplates"))
 }
 
 /// Whether sending the request twice is harmless.
@@ -131,7 +143,84 @@ pub fn supported_versions(answer: &Message) -> Option<Vec<String>> {
         Kind::Result => answer.get("supportedVersions"),
         _ => data.get("supported").filter(|_| answer.error_code() == Some(code::UNSUPPORTED_VERSION)),
     };
-    Some(elements(list?)?.into_iter().filter_map(unquote).map(Cow::into_owned).collect())
+    let list = list.filter(|json| json.starts_with('['))?;
+    Some(elements(list).take(MOST_VERSIONS).filter_map(unquote).map(Cow::into_owned).collect())
+}
+
+pub fn offers(answer: &Message, version: &str) -> bool {
+    supported_versions(answer).is_some_and(|versions| versions.iter().any(|each| each == version))
+}
+
+/// After a refused `initialize`: the revision nearest to the proposed one among the others that the refusal names.
+pub fn version_to_propose_after(initialize: &Message, refusal: &Message) -> Option<&'static str> {
+    let error = refusal.body().filter(|_| refusal.kind() == Kind::Error && !proves_modern(refusal))?;
+    let proposed = initialize.text("protocolVersion")?;
+    let named = || HANDSHAKE_VERSIONS.into_iter().filter(|version| *version != proposed && error.contains(version));
+    named().rfind(|version| **version < *proposed).or_else(|| named().next())
+}
+
+/// Takes the credentials out of a server's error.
+pub fn redact_error(secrets: &Secrets, answer: &mut Message) {
+    // That error's data names revisions, as a header of the user's may.
+    let keys: &[&str] =
+        if answer.error_code() == Some(code::UNSUPPORTED_VERSION) { &["message"] } else { &["message", "data"] };
+    for key in keys {
+        let Some(json) = answer.get(key) else { continue };
+        // Each string is decoded, because a credential may hold a character that the server's JSON escapes.
+        let mut redacted = edit_strings(json, |text| secrets.redact(text));
+        let wholly_redacted = secrets.redact(&redacted);
+        if wholly_redacted != redacted {
+            redacted = quote(&wholly_redacted);
+        }
+        if redacted != json {
+            answer.set(key, &redacted);
+        }
+    }
+}
+
+/// Whether an update to `uri` concerns one of these subscriptions. It may name a part of what was subscribed to.
+pub fn is_subscribed(subscriptions: &BTreeSet<String>, uri: &str) -> bool {
+    let ends = uri.match_indices(['/', '#', '?']).take(DEEPEST_URI);
+    let mut wholes = ends.flat_map(|(at, mark)| [uri.get(..at), uri.get(..=at).filter(|_| mark == "/")]).flatten();
+    subscriptions.contains(uri) || wholes.any(|whole| subscriptions.contains(whole))
+}
+
+/// Sets a message's `_meta`, or removes it if nothing is left in it.
+pub fn set_meta(message: &mut Message, json: &str) {
+    message.set_or_remove("_meta", Some(json).filter(|json| *json != "{}"));
+}
+
+/// The notifications that tell a client to list again what these capabilities offer.
+pub fn changes_to(capabilities: &Object) -> Vec<Message> {
+    let offered = CATALOGS.iter().filter(|catalog| capabilities.get(catalog.name).is_some());
+    offered.map(|catalog| Message::notification(catalog.changed, None)).collect()
+}
+
+/// The `initialize` of a client with this name and these capabilities.
+pub fn initialize(id: &str, version: &str, client_info: Option<&str>, capabilities: &str) -> Message {
+    let params = Object::default().with("protocolVersion", quote(version)).with("capabilities", capabilities);
+    Message::request(id, method::INITIALIZE, Some(&params.with("clientInfo", client_info.unwrap_or(OWN_INFO)).json()))
+}
+
+/// Marks a notification as belonging to the `subscriptions/listen` with this id.
+pub fn in_subscription(mut notification: Message, id: &str) -> Message {
+    notification.set("_meta", &notification.object("_meta").with(meta::SUBSCRIPTION, id).json());
+    notification
+}
+
+pub fn acknowledgement(id: &str, filter: Map<String, Value>) -> Message {
+    let params = Object::default().with("notifications", Value::Object(filter).to_string()).json();
+    in_subscription(Message::notification(method::ACKNOWLEDGED, Some(&params)), id)
+}
+
+/// The result that asks a modern client for input. `questions` is the JSON text of `inputRequests`.
+pub fn input_required(questions: String) -> Object<'static> {
+    Object::default().with("resultType", "\"input_required\"").with("inputRequests", questions)
+}
+
+/// A request of the server's, as a member of `inputRequests`.
+pub fn input_request(method: &str, params: Option<&str>) -> String {
+    Object::default().with("method", quote(method)).with_some("params", params).json()
 }
 
 /// Whether only a server that serves a modern revision would answer so.

@@ -7,60 +7,118 @@ use std::{
     time::Duration,
 };
 
-use futures_util::stream;
+use futures_util::future::LocalBoxFuture;
 use url::{Origin, Url};
 
-use super::refusal::disowns_session;
 use crate::{
-    auth::{Attempt, Credentials},
+    auth::{Attempt, Credentials, oauth::OAuth},
     config::Config,
     error::{Code, Result},
-    host::{Backoff, Host, Request, Response, Verb},
+    host::{Backoff, Host, Level, Request, Response, Verb},
     http, limits,
-    net::{Headers, address, cookies::Jar},
+    net::{Headers, address, challenge::Challenge, cookies::Jar},
     protocol::header,
+    sse,
 };
 
 const RATE_LIMIT_RETRIES: usize = 2;
+const JSON: &str = "application/json";
+
+/// What to do about a 401, or a 403 that blames the credential.
+#[derive(Clone, Copy)]
+pub enum OnUnauthorized<'a> {
+    /// Nothing: the response is returned.
+    Report,
+    /// Whatever needs no person.
+    Renew,
+    SignIn,
+    /// Some servers turn an unknown session away as they do a bad token, and no sign-in would help. So before a
+    /// person is asked or the request fails, this finds out whether that is so. The response is then returned.
+    SignInUnlessSessionIsLost(&'a dyn Fn() -> LocalBoxFuture<'static, bool>),
+}
 
 pub struct Outgoing<'a> {
     pub verb: Verb,
     pub url: &'a Url,
     pub headers: &'a Headers,
     pub body: &'a str,
-    /// Whether a refusal may ask a person to sign in.
-    pub may_ask: bool,
+    pub on_unauthorized: OnUnauthorized<'a>,
     /// Whether it does no harm if it runs twice.
     pub is_repeatable: bool,
 }
 
 pub struct Endpoint {
-    pub host: Rc<Host>,
-    pub config: Rc<Config>,
-    pub credentials: Credentials,
-    pub cookies: RefCell<Jar>,
+    host: Rc<Host>,
+    config: Rc<Config>,
+    credentials: Credentials,
+    cookies: RefCell<Jar>,
     has_answered: Cell<bool>,
+    /// Where the configured URL always redirects to, which spares each request a round trip.
+    moved_to: RefCell<Option<Url>>,
     /// Another origin that a redirect led to, which may see the session id because it issued it.
     foreign_issuer: RefCell<Option<Origin>>,
 }
 
 impl Endpoint {
     pub fn new(host: &Rc<Host>, config: &Rc<Config>) -> Result<Rc<Self>> {
+        for name in [header::SESSION, header::VERSION, header::METHOD, header::NAME] {
+            if config.headers.get(name).is_some() {
+                host.log(Level::Warn, format!("The header {name} is not sent where the protocol sets its own."));
+            }
+        }
         Ok(Rc::new(Self {
             host: host.clone(),
             config: config.clone(),
             credentials: Credentials::new(host, config)?,
             cookies: RefCell::default(),
             has_answered: Cell::new(false),
+            moved_to: RefCell::default(),
             foreign_issuer: RefCell::default(),
         }))
+    }
+
+    pub fn host(&self) -> &Rc<Host> {
+        &self.host
+    }
+
+    pub fn config(&self) -> &Rc<Config> {
+        &self.config
+    }
+
+    /// `None` if this bridge never signs in.
+    pub fn oauth(&self) -> Option<&Rc<OAuth>> {
+        self.credentials.oauth.as_ref()
+    }
+
+    /// How requests get in, for people.
+    pub fn describe_credentials(&self) -> &'static str {
+        self.credentials.describe()
+    }
+
+    pub fn save_cookies(&self) -> Jar {
+        self.cookies.borrow().clone()
+    }
+
+    pub fn restore_cookies(&self, jar: Jar) {
+        self.cookies.replace(jar);
+    }
+
+    /// A user's own `Content-Type` wins, and their `Accept` gains the two types that servers insist on.
+    pub(super) fn add_media_types(&self, headers: &mut Headers) {
+        headers.push("content-type", self.config.headers.get("content-type").unwrap_or(JSON));
+        let Some(chosen) = self.config.headers.get("accept") else {
+            return headers.push("accept", "application/json, text/event-stream");
+        };
+        let missing = [JSON, sse::MEDIA_TYPE].into_iter().filter(|needed| !chosen.contains(needed));
+        headers.push("accept", &missing.fold(chosen.to_owned(), |all, needed| format!("{all}, {needed}")));
     }
 
     /// Sends a request, and sends it again only when it provably has not run.
     pub(super) async fn send(&self, outgoing: &Outgoing<'_>) -> Result<Response> {
         let (host, verb) = (&self.host, outgoing.verb);
-        let mut url = Cow::Borrowed(outgoing.url);
-        let mut attempt = Attempt::new(outgoing.may_ask);
+        let moved_to = self.moved_to.borrow().clone().filter(|_| *outgoing.url == self.config.url);
+        let mut url = moved_to.map_or(Cow::Borrowed(outgoing.url), Cow::Owned);
+        let mut attempt = Attempt::new(matches!(outgoing.on_unauthorized, OnUnauthorized::SignIn));
         attempt.is_repeatable = outgoing.is_repeatable;
         let mut backoff = Backoff::new(Duration::from_millis(25), Duration::from_millis(250));
         let (mut hops, mut rate_limits) = (0, 0);
@@ -87,44 +145,80 @@ impl Endpoint {
                 }
                 outcome => outcome?,
             };
-            self.has_answered.set(true);
-            if is_own && self.config.options.cookies {
-                self.cookies.borrow_mut().store(&response.headers, || host.unix_ms());
-            } else if !is_own
-                && outgoing.headers.get(header::SESSION).is_none()
-                && response.headers.get(header::SESSION).is_some()
-            {
-                self.foreign_issuer.replace(Some(url.origin()));
-            }
+            self.learn_from(&mut response, outgoing, &url, is_own);
             if let Some(target) = http::redirection(&response, &request, hops, self.config.options.allow_http)? {
+                if *url == self.config.url && is_lasting_redirect(response.status, &url, &target) {
+                    self.moved_to.replace(Some(target.clone()));
+                }
                 (url, hops) = (Cow::Owned(target), hops + 1);
             } else if let Some(delay) = retry_after(&response).filter(|_| rate_limits < RATE_LIMIT_RETRIES) {
                 rate_limits += 1;
                 host.sleep(delay).await;
-            } else if matches!(response.status, 401 | 403)
-                && headers.get(header::SESSION).is_some()
-                && Box::pin(self.blames_session(&mut response)).await
-            {
-                return Ok(response);
             } else if !is_own && response.status == 401 {
+                let message = format!("The request was redirected to {}, which refused it.", address::shown(&url));
                 let advice =
-                    "Credentials go to the configured origin only. If you trust that address, use it as the URL";
-                let message =
-                    format!("The request was redirected to {}, which refused it. {advice}.", address::shown(&url));
-                return Err(Code::Redirect.error(message).with_status(401));
-            } else if !is_own || !self.credentials.recover(&response, &mut attempt).await? {
+                    "Credentials go to the configured origin only. If you trust that address, use it as the URL.";
+                return Err(Code::Redirect.error(message).with_status(401).advise(advice));
+            } else if !is_own || !self.recover(&response, &headers, outgoing.on_unauthorized, &mut attempt).await? {
                 return Ok(response);
             }
             http::release(host, response.body);
         }
     }
 
-    /// Some servers turn an unknown session away as they do a bad token, and no sign-in would help.
-    async fn blames_session(&self, response: &mut Response) -> bool {
-        let body = http::read_error_body(&self.host, &mut response.body).await;
-        let is_disowned = disowns_session(&body);
-        response.body = Box::pin(stream::iter([Ok(body)]));
-        is_disowned
+    fn learn_from(&self, response: &mut Response, outgoing: &Outgoing, url: &Url, is_own: bool) {
+        self.has_answered.set(true);
+        if !is_own {
+            if outgoing.headers.get(header::SESSION).is_none() && response.headers.get(header::SESSION).is_some() {
+                self.foreign_issuer.replace(Some(url.origin()));
+            }
+            return;
+        }
+        if self.config.options.cookies {
+            self.cookies.borrow_mut().store(&response.headers, || self.host.unix_ms());
+        }
+        match response.status {
+            // An access proxy sends strangers to its login page, and tells clients where they can sign in.
+            301..=303 | 307 if Challenge::of(&response.headers).resource_metadata.is_some() => response.status = 401,
+            301..=308 | 404 | 405 if outgoing.verb == Verb::Post => {
+                self.moved_to.borrow_mut().take_if(|moved_to| moved_to == url);
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns whether the response was a refusal of the credential after which to send the request again.
+    async fn recover(
+        &self,
+        response: &Response,
+        sent: &Headers,
+        on_unauthorized: OnUnauthorized<'_>,
+        attempt: &mut Attempt,
+    ) -> Result<bool> {
+        match on_unauthorized {
+            OnUnauthorized::Report => return Ok(false),
+            OnUnauthorized::SignInUnlessSessionIsLost(is_lost) if matches!(response.status, 401 | 403) => {
+                if !attempt.may_ask && !self.plainly_wants_sign_in(response, sent) {
+                    match Box::pin(self.credentials.recover(response, attempt)).await {
+                        Err(error) if error.code == Code::Unauthorized => {}
+                        outcome => return outcome,
+                    }
+                    if is_lost().await {
+                        return Ok(false);
+                    }
+                }
+                attempt.may_ask = true;
+            }
+            _ => {}
+        }
+        self.credentials.recover(response, attempt).await
+    }
+
+    fn plainly_wants_sign_in(&self, response: &Response, sent: &Headers) -> bool {
+        let challenge = Challenge::of(&response.headers);
+        challenge.is("insufficient_scope")
+            || challenge.resource_metadata.is_some() && sent.get("authorization").is_none()
+            || self.oauth().is_some_and(|oauth| oauth.is_signing_in())
     }
 
     /// A `Cookie` header of the user's own wins.
@@ -134,6 +228,12 @@ impl Endpoint {
             headers.push("cookie", &cookies);
         }
     }
+}
+
+/// Frameworks call the redirect to a trailing slash temporary, and make it every time.
+fn is_lasting_redirect(status: u16, from: &Url, to: &Url) -> bool {
+    let is_slash = from.path().trim_end_matches('/') == to.path().trim_end_matches('/') && from.query() == to.query();
+    address::same_origin(from, to) && (status == 308 || status == 307 && is_slash)
 }
 
 fn retry_after(response: &Response) -> Option<Duration> {

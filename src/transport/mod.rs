@@ -1,55 +1,20 @@
-//! Carrying messages to a server and back: with a session, or one request at a time.
+//! Carrying messages to a server and back: in a session, or one request at a time.
 
 mod answer;
+mod channel;
+mod conversation;
 mod endpoint;
+mod http_sse;
 mod incoming;
-mod knowledge;
-mod legacy_sse;
-mod link;
-mod pages;
+mod questions;
 mod refusal;
-mod route;
 mod session;
+mod settings;
 mod stateless;
-mod wishes;
+mod waiting;
 
-use std::{
-    future::poll_fn,
-    task::{Context, Poll},
-};
-
+pub use conversation::{Conversation, EraCheck};
 pub use endpoint::Endpoint;
-pub use knowledge::{Era, Knowledge};
-pub use link::Wire;
-pub use pages::Pages;
-pub use session::{SavedSession, Session};
+pub use refusal::{Refusal, is_refusal, is_result, status_of};
+pub use settings::SessionSettings;
 pub use stateless::Stateless;
-pub use wishes::Wishes;
-
-use crate::jsonrpc::Message;
-
-/// Where messages for the client go.
-pub trait Sink {
-    fn send(&self, message: Message);
-
-    /// Pending while the client is behind, which stops the server's stream from being read.
-    fn poll_ready(&self, _cx: &mut Context) -> Poll<()> {
-        Poll::Ready(())
-    }
-
-    /// The server has forgotten the session, and with it what it had asked and listed.
-    fn session_lost(&self) {}
-}
-
-/// For a caller that wants only answers.
-pub struct Nowhere;
-
-impl Sink for Nowhere {
-    fn send(&self, _: Message) {}
-}
-
-impl dyn Sink + '_ {
-    pub async fn ready(&self) {
-        poll_fn(|cx| self.poll_ready(cx)).await;
-    }
-}

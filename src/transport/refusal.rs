@@ -1,88 +1,118 @@
-//! What a failing HTTP status means: the server's own answer, a lost session, or an error of ours.
+//! Responses that say no: reading one, and telling whether two are alike.
 
-use serde::de::IgnoredAny;
-use serde_json::Value;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::route::Route;
 use crate::{
     error::{Code, Error, Result},
-    host::Response,
+    host::{Host, Response},
     http,
-    jsonrpc::{Kind, Message, Parsed, quote},
-    protocol::{code, header},
+    jsonrpc::{Kind, Message, ServerMessages},
+    protocol,
 };
 
 /// The JSON-RPC codes with which the SDKs' transports turn a request away.
 const TRANSPORT_CODES: [i64; 3] = [-32000, -32001, -32600];
+const DIGESTED_BYTES: usize = 4096;
 
-impl Route {
-    /// A server's own JSON-RPC error is the answer, under whatever id it came.
-    pub(super) async fn read_refusal(&self, request: &Message, mut response: Response) -> Result<Message> {
-        let status = response.status;
-        let body = http::read_error_body(&self.endpoint.host, &mut response.body).await;
-        let error = self.refusal(&self.what(), status, &body);
-        let is_about_session = status == 404 && names_session(&body);
-        let is_disowned = status == 404 && disowns_session(&body);
-        let answer = Parsed::new(body).into_messages().flatten().find(|message| message.kind() == Kind::Error);
-        // Such an error comes from behind the session check, so the session lives and the call may have run.
-        let blames_request = |answer: &Message| match answer.error_code() {
-            Some(code::METHOD_NOT_FOUND) => true,
-            Some(code::INVALID_PARAMS) => request.is_answered_under(answer.id()) && !is_disowned,
-            Some(code) if TRANSPORT_CODES.contains(&code) => false,
-            _ => request.is_answered_under(answer.id()) && !is_about_session,
-        };
-        let mut answer =
-            answer.filter(|answer| error.code == Code::HttpStatus || blames_request(answer)).ok_or(error)?;
-        answer.http_status = Some(status);
-        self.redact(&mut answer);
-        Ok(answer)
-    }
+/// What a refusal looked like.
+///
+/// Whatever stands before a server's methods refuses every request in the same way. So a call that was refused
+/// just like a harmless request was turned away there, and has not run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Refusal {
+    status: u16,
+    body_digest: u32,
+}
 
-    /// Whatever turns a request away may quote its headers.
-    fn redact(&self, refusal: &mut Message) {
-        // That error's data names revisions, as a header of the user's may.
-        let has_free_data = refusal.error_code() != Some(code::UNSUPPORTED_VERSION);
-        for key in ["message", "data"].into_iter().take(1 + usize::from(has_free_data)) {
-            let Some(json) = refusal.get(key) else { continue };
-            // Decoded first, because a credential may hold a character that the server's JSON escapes.
-            let plain = serde_json::from_str::<Value>(json).map_or_else(|_| json.to_owned(), |value| value.to_string());
-            let redacted = self.endpoint.host.secrets.redact(&plain);
-            if redacted != plain {
-                let is_json = serde_json::from_str::<IgnoredAny>(&redacted).is_ok();
-                refusal.set(key, &if is_json { redacted } else { quote(&redacted) });
+impl Refusal {
+    /// `None` for a result, for a method's own error under a success, and for a failure to get any response.
+    pub fn of(outcome: Result<&Message, &Error>) -> Option<Self> {
+        match outcome {
+            Ok(answer) => {
+                let code = answer.error_code()?;
+                let status = answer.http_status.or(TRANSPORT_CODES.contains(&code).then_some(200))?;
+                let words = answer.get("message").unwrap_or_default();
+                Some(Self { status, body_digest: digest(code, words.as_bytes()) })
             }
+            Err(error) if error.code == Code::HttpStatus => {
+                Some(Self { status: error.status?, body_digest: error.body_digest? })
+            }
+            Err(_) => None,
         }
     }
 
-    pub(super) fn refusal(&self, what: &str, status: u16, body: &[u8]) -> Error {
-        let error = http::status_error(&self.endpoint.host, what, status, body);
-        let has_session = self.url.is_some() || self.header(header::SESSION).is_some();
-        // The specification says 404. Servers modelled on the SDK's examples say 400, in words only.
-        let is_lost = match status {
-            404 => true,
-            400 | 410 => names_session(body),
-            401 | 403 => disowns_session(body),
-            _ => false,
-        };
-        if has_session && is_lost {
-            return Error { code: Code::SessionLost, ..error };
-        }
-        let follows_handshake = self.header(header::VERSION).is_some() && self.header(header::METHOD).is_none();
-        if follows_handshake && status == 400 && self.endpoint.host.ports.http.obeys_cors() && names_session(body) {
-            let advice = "CORS probably hides the session id: the server must list Mcp-Session-Id in Access-Control-Expose-Headers";
-            return Error { code: Code::Cors, ..error.during(advice) };
-        }
-        error
+    pub fn status(self) -> u16 {
+        self.status
+    }
+
+    /// Whether `probe`, the refusal of a harmless request, shows that this one came before any tool.
+    ///
+    /// A server error never does: the tool may be what broke the server.
+    pub fn came_before_tool(self, probe: Option<Self>) -> bool {
+        self.status < 500 && probe == Some(self)
     }
 }
 
-/// Stricter than `names_session`, for refusals in which a session may also be a person's or a tool's.
-pub(super) fn disowns_session(body: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(body).to_ascii_lowercase();
-    ["session not found", "valid session id", "mcp-session-id"].iter().any(|words| text.contains(words))
+/// Numbers are left out, in hexadecimal too: times and trace ids differ between refusals that are alike.
+fn digest(code: i64, body: &[u8]) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    code.hash(&mut hasher);
+    for word in body.get(..DIGESTED_BYTES).unwrap_or(body).split(|byte| !byte.is_ascii_alphanumeric()) {
+        if !word.iter().any(u8::is_ascii_digit) && !word.iter().all(u8::is_ascii_hexdigit) {
+            word.hash(&mut hasher);
+        }
+    }
+    hasher.finish() as u32
 }
 
-fn names_session(body: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(body).to_ascii_lowercase();
-    text.contains("session") || text.contains("not initialized")
+/// The answer in a response with a failing status. A JSON-RPC error counts under whatever id it came.
+pub async fn read(host: &Host, what: &str, request: Option<&Message>, mut response: Response) -> Result<Message> {
+    let body = http::read_error_body(host, &mut response.body).await;
+    let error = Error { body_digest: Some(digest(0, &body)), ..http::status_error(host, what, response.status, &body) };
+    let Some(request) = request else { return Err(error) };
+    let is_answer = |message: &Message| match message.kind() {
+        Kind::Result => request.is_answered_under(message.id()),
+        kind => kind == Kind::Error,
+    };
+    let mut answer = ServerMessages::new(body).flatten().find(is_answer).ok_or(error)?;
+    if answer.kind() == Kind::Error {
+        answer.http_status = Some(response.status);
+        // Whatever turns a request away may quote its headers.
+        protocol::redact_error(&host.secrets, &mut answer);
+    }
+    Ok(answer)
+}
+
+pub fn status_of(outcome: &Result<Message>) -> Option<u16> {
+    match outcome {
+        Ok(answer) => answer.http_status,
+        Err(error) => error.status,
+    }
+}
+
+pub fn is_result(outcome: &Result<Message>) -> bool {
+    outcome.as_ref().is_ok_and(|answer| answer.kind() == Kind::Result)
+}
+
+/// Whether the server said no to the request itself, rather than to the caller or for the moment.
+pub fn is_refusal(outcome: &Result<Message>) -> bool {
+    if matches!(status_of(outcome), Some(401 | 403 | 407 | 408 | 429 | 502..=504)) {
+        return false;
+    }
+    match outcome {
+        Ok(answer) => answer.kind() == Kind::Error,
+        Err(error) => matches!(error.code, Code::HttpStatus | Code::BadResponse),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refusals_are_alike_whatever_their_times_and_trace_ids() {
+        let of = |text: &str| digest(0, text.as_bytes());
+        assert_eq!(of("Gone at 12:00:01Z, trace 4bf9-beef-77"), of("Gone at 12:00:02Z, trace face-0a1c-03"));
+        assert_ne!(of("No such session"), of("No such contact"));
+    }
 }

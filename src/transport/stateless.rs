@@ -1,48 +1,51 @@
 //! Requests to a server of the modern era, which each stand alone.
 
-use std::{cell::Cell, rc::Rc};
+use std::rc::Rc;
 
-use super::{Endpoint, Knowledge, Pages, Sink, route::Route};
+use super::{
+    answer::{AnswerReader, Ending, under_id_of},
+    channel::Channel,
+    endpoint::{Endpoint, OnUnauthorized},
+};
 use crate::{
     error::Result,
-    host::{Flight, Level},
-    jsonrpc::{Kind, Message, Object, elements, quote},
-    protocol::{self, code, meta, method, mirror, param_headers},
+    host::{Finally, Flight, Level, Pending},
+    jsonrpc::{Edit, Kind, Message, quote},
+    protocol::{self, code, meta, method, mirror, param_headers::ParamHeaderCache},
+    server::{Answer, Client, Era, Nobody, Server, Status, read_pages},
 };
 
 pub struct Stateless {
     endpoint: Rc<Endpoint>,
-    knowledge: Rc<Knowledge>,
-    sink: Rc<dyn Sink>,
-    listing: Flight<()>,
+    param_headers: Rc<ParamHeaderCache>,
     /// Whether a refused revision is replaced, instead of being left for the client to choose again.
-    pub negotiates: Cell<bool>,
+    negotiates_version: bool,
+    listing: Flight<()>,
 }
 
 impl Stateless {
-    pub fn new(endpoint: &Rc<Endpoint>, knowledge: &Rc<Knowledge>, sink: Rc<dyn Sink>) -> Rc<Self> {
-        let (endpoint, knowledge) = (endpoint.clone(), knowledge.clone());
-        Rc::new(Self { endpoint, knowledge, sink, listing: Flight::default(), negotiates: Cell::new(true) })
+    pub fn new(endpoint: &Rc<Endpoint>, param_headers: Rc<ParamHeaderCache>, negotiates_version: bool) -> Rc<Self> {
+        Rc::new(Self { endpoint: endpoint.clone(), param_headers, negotiates_version, listing: Flight::default() })
     }
 
-    /// Sends a request that declares `version`. A refusal that can be mended is mended once.
-    pub async fn call(self: &Rc<Self>, request: &mut Message, version: &str, sink: &Rc<dyn Sink>) -> Result<Message> {
-        let answer = self.exchange(request, version, sink).await?;
-        let is_offered = |versions: Vec<String>| versions.iter().any(|each| each == protocol::MODERN);
+    /// A refusal that can be mended is mended once.
+    async fn request(self: Rc<Self>, request: &mut Message, client: &Rc<dyn Client>) -> Result<Message> {
+        let declared = protocol::declared_version(request);
+        let version = declared.as_deref().unwrap_or(protocol::MODERN);
+        let answer = self.exchange(request, version, client).await?;
         match answer.error_code() {
             Some(code::UNSUPPORTED_VERSION)
-                if self.negotiates.get() && protocol::supported_versions(&answer).is_some_and(is_offered) =>
+                if self.negotiates_version && protocol::offers(&answer, protocol::MODERN) =>
             {
                 let meta = request.object("_meta").with(meta::VERSION, quote(protocol::MODERN)).json();
                 request.set("_meta", &meta);
-                Box::pin(self.exchange(request, protocol::MODERN, sink)).await
+                Box::pin(self.exchange(request, protocol::MODERN, client)).await
             }
             // Only with this status is the code the transport's own, which proves that nothing ran.
             Some(code::HEADER_MISMATCH) if request.method() == method::CALL_TOOL && answer.http_status == Some(400) => {
-                let (this, pages, owned) =
-                    (self.clone(), Pages::new(method::LIST_TOOLS, protocol::meta_like(request)), version.to_owned());
-                match self.listing.join(&self.endpoint.host.tasks, || this.learn_tools(pages, owned)).await {
-                    Ok(()) => Box::pin(self.exchange(request, version, sink)).await,
+                let learn = || self.clone().learn_tools(protocol::meta_like(request), version.to_owned());
+                match self.listing.join(&self.endpoint.host().tasks, learn).await {
+                    Ok(()) => Box::pin(self.exchange(request, version, client)).await,
                     Err(_) => Ok(answer),
                 }
             }
@@ -50,65 +53,68 @@ impl Stateless {
         }
     }
 
-    pub async fn notify(&self, notification: &Message) -> Result<()> {
-        let route = Route::new(&self.endpoint, mirror::standard_headers(notification, protocol::MODERN));
-        self.endpoint.host.own_request("a notification", route.deliver(notification)).await.map(drop)
-    }
-
-    async fn exchange(&self, request: &Message, version: &str, sink: &Rc<dyn Sink>) -> Result<Message> {
+    async fn exchange(&self, request: &Message, version: &str, client: &Rc<dyn Client>) -> Result<Message> {
         let mut headers = mirror::standard_headers(request, version);
-        let tool = request.text("name").filter(|_| request.method() == method::CALL_TOOL);
-        if let Some(wanted) = tool.and_then(|name| self.knowledge.param_headers.borrow().get(&*name).cloned()) {
-            let arguments = request.object("arguments");
-            for (header, value) in wanted.iter().filter_map(|header| Some((header, header.value(&arguments)?))) {
-                headers.push(&header.name, &value);
-            }
+        for (name, value) in self.param_headers.for_call(request) {
+            value.inspect(|value| headers.push(&name, value));
         }
-        let route = Route::new(&self.endpoint, headers);
-        let mut answer = route.answer(request, route.post(request).await?, sink).await?;
+        let channel = Channel::new(&self.endpoint, headers);
+        let _end = Finally::new(|| channel.withdraw_questions());
+        let response = channel.post(request, OnUnauthorized::SignIn).await?;
+        let mut answer = match AnswerReader::new(&channel, request, client).read(response).await {
+            Ending::Outcome(outcome) => under_id_of(request, outcome?),
+            Ending::Empty(error) => return Err(error),
+        };
         if request.method() == method::LIST_TOOLS && answer.kind() == Kind::Result {
             self.read_annotations(&mut answer);
         }
         Ok(answer)
     }
 
-    async fn learn_tools(self: Rc<Self>, mut pages: Pages, version: String) -> Result<()> {
-        let host = &self.endpoint.host;
-        while let Some(request) = pages.next_request(host) {
-            pages.turn(
-                host,
-                &host.own_request(method::LIST_TOOLS, self.exchange(&request, &version, &self.sink)).await?,
-            )?;
-        }
-        Ok(())
+    async fn learn_tools(self: Rc<Self>, meta: Option<String>, version: String) -> Result<()> {
+        let (this, version, nobody) = (&self, &version, &(Rc::new(Nobody) as Rc<dyn Client>));
+        let host = self.endpoint.host();
+        let ask = |request| -> Answer {
+            Box::pin(
+                async move { host.own_request(method::LIST_TOOLS, this.exchange(&request, version, nobody)).await },
+            )
+        };
+        read_pages(host, method::LIST_TOOLS, meta.as_deref(), &ask, &mut |_| Ok(())).await
     }
 
     /// Learns which arguments become headers, and removes the tools whose annotation is invalid.
     fn read_annotations(&self, page: &mut Message) {
-        let mut known = self.knowledge.param_headers.borrow_mut();
-        let Some(json) = page.get("tools").filter(|json| !known.is_empty() || param_headers::may_be_annotated(json))
-        else {
+        if !self.param_headers.may_change_with(page.get("tools").unwrap_or_default()) {
             return;
-        };
-        let mut tools = elements(json).unwrap_or_default();
-        let listed = tools.len();
-        tools.retain(|json| {
-            let tool = Object::or_empty(Some(json));
-            let name = tool.text("name").unwrap_or_default();
-            known.remove(&*name);
-            match param_headers::annotations(tool.get("inputSchema").unwrap_or_default()) {
-                Ok(headers) if headers.is_empty() => {}
-                Ok(headers) => drop(known.insert(name.into(), headers.into())),
-                Err(reason) => {
-                    let text = format!("The tool \"{name}\" is hidden, because an x-mcp-header is invalid: {reason}.");
-                    self.endpoint.host.log(Level::Warn, text);
-                    return false;
-                }
-            }
-            true
-        });
-        if tools.len() < listed {
-            page.set("tools", &format!("[{}]", tools.join(",")));
         }
+        page.edit_elements("tools", &mut |tool| match self.param_headers.learn(tool) {
+            Ok(()) => Edit::Keep,
+            Err((name, reason)) => {
+                let text = format!("The tool \"{name:.128}\" is hidden, because an x-mcp-header is invalid: {reason}.");
+                self.endpoint.host().log(Level::Warn, text);
+                Edit::Remove
+            }
+        });
+    }
+}
+
+impl Server for Stateless {
+    fn call<'a>(self: Rc<Self>, request: &'a mut Message, client: &'a Rc<dyn Client>) -> Answer<'a> {
+        Box::pin(self.request(request, client))
+    }
+
+    fn send(self: Rc<Self>, notification: Message) -> Pending<()> {
+        Box::pin(async move {
+            // Closing its response is what cancels a request.
+            if notification.method() == method::CANCELLED {
+                return Ok(());
+            }
+            let channel = Channel::new(&self.endpoint, mirror::standard_headers(&notification, protocol::MODERN));
+            channel.deliver(&notification, OnUnauthorized::SignIn).await.map(drop)
+        })
+    }
+
+    fn status(&self) -> Status {
+        Status { era: Some(Era::Modern), ..Status::default() }
     }
 }

@@ -1,6 +1,6 @@
 use mcp_gangway::{
     error::Code,
-    jsonrpc::{Kind, Message, Parsed, elements},
+    jsonrpc::{Kind, Message, Parsed, is_json},
 };
 use proptest::prelude::*;
 use serde::de::IgnoredAny;
@@ -99,7 +99,7 @@ fn an_error_code_is_an_integer_by_its_value_and_not_by_its_spelling() {
 
 fn assert_same_verdict(json: &str) {
     let wrapped = format!("[{json}]");
-    assert_eq!(elements(&wrapped).is_some(), serde_json::from_str::<IgnoredAny>(&wrapped).is_ok(), "{json}");
+    assert_eq!(is_json(&wrapped), serde_json::from_str::<IgnoredAny>(&wrapped).is_ok(), "{json}");
 }
 
 #[test]

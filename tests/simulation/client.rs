@@ -50,7 +50,10 @@ impl Client {
         let reader = client.clone();
         stage.world.tasks.detach(async move {
             while let Some(line) = reader.stage.hear().await {
-                elements(&line).unwrap_or(vec![&line]).into_iter().for_each(|text| reader.read(text));
+                match line.starts_with('[') {
+                    true => elements(&line).for_each(|text| reader.read(text)),
+                    false => reader.read(&line),
+                }
             }
         });
         client

@@ -84,7 +84,7 @@ fn a_request_of_the_bridges_own_gets_thirty_seconds() {
     script(json!({}), async |it| {
         it.open_session().await.status(405);
         it.request(1, "tools/call", json!({}));
-        it.expect("tools/call").await.status(404);
+        it.lose_session_at("tools/call").await;
         let silent = it.expect("initialize").await;
         assert_eq!((it.failure().await, it.world.now()), (json!([1, "timeout"]), 30_000));
         assert!(silent.is_aborted());

@@ -26,7 +26,7 @@ fn a_new_session_gets_the_log_level_and_subscriptions_before_the_call_even_throu
             it.hear().await;
         }
         it.request(2, "tools/call", json!({}));
-        it.expect("tools/call").await.status(404);
+        it.lose_session_at("tools/call").await;
         it.grant_session("second").await;
         it.accept("notifications/initialized").await;
         it.expect("logging/setLevel").await.fail(Code::ConnectionLost);
@@ -51,6 +51,9 @@ fn a_404_that_blames_the_request_keeps_the_session() {
         for code in [-32601, -32602, -32002] {
             it.request(1, "resources/read", json!({}));
             it.expect("resources/read").await.refuse(404, json!({ "code": code, "message": "Not found" }));
+            if code != -32601 {
+                it.expect("ping").await.answer(json!({}));
+            }
             assert_eq!(it.hear().await["error"]["code"], code);
         }
         it.expect_silence().await;
@@ -62,7 +65,7 @@ fn a_call_cancelled_while_the_session_is_replaced_is_never_sent_again() {
     script(json!({}), async |it| {
         it.open_session().await.status(405);
         it.request(1, "tools/call", json!({}));
-        it.expect("tools/call").await.status(404);
+        it.lose_session_at("tools/call").await;
         it.grant_session("second").await;
         let confirmation = it.expect("notifications/initialized").await;
         it.say(json!({ "method": "notifications/cancelled", "params": { "requestId": 1 } }));
@@ -92,7 +95,7 @@ fn a_lost_sessions_question_is_withdrawn_and_its_reply_kept_from_the_next() {
         stream.send(json!({ "jsonrpc": "2.0", "id": 0, "method": "roots/list" }));
         it.hear().await;
         stream.close();
-        it.expect("GET").await.status(404);
+        it.lose_session_at("GET").await;
         it.grant_session("second").await;
         assert_eq!(it.hear().await["params"], json!({ "requestId": 0 }));
         it.say(json!({ "id": 0, "result": { "roots": [] } }));
@@ -204,7 +207,7 @@ fn the_first_call_in_each_session_lets_the_listening_stream_open_but_does_not_ne
         it.expect("tools/list").await.answer(json!({}));
         assert_eq!(it.hear().await["id"], 2);
         let _stream = listening.stream();
-        it.expect("tools/call").await.status(404);
+        it.lose_session_at("tools/call").await;
 
         it.grant_session("second").await;
         it.accept("notifications/initialized").await;
@@ -221,7 +224,7 @@ fn a_cancellation_does_not_go_to_a_new_session_that_failed_halfway() {
         it.request(1, "tools/call", json!({}));
         let running = it.expect("tools/call").await;
         it.request(2, "tools/call", json!({}));
-        it.expect("tools/call").await.status(404);
+        it.lose_session_at("tools/call").await;
         let garbled = whole(200, "text/html", "");
         it.expect("initialize")
             .await

@@ -152,6 +152,12 @@ impl Script {
         held.respond(Response { headers: response.headers.with("mcp-session-id", name), ..response });
     }
 
+    /// Turns a request away as a server does that has lost the session, and so the `ping` that follows too.
+    pub async fn lose_session_at(&self, what: &str) {
+        self.expect(what).await.status(404);
+        self.expect("ping").await.status(404);
+    }
+
     pub async fn accept(&self, what: &str) -> Value {
         let held = self.expect(what).await;
         let message = held.message.clone();

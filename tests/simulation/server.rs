@@ -143,7 +143,9 @@ impl Server {
             (_, verb, named) => {
                 let session = named.and_then(|name| self.sessions.borrow().get(name).cloned());
                 match (session, verb) {
-                    (None, _) if named.is_some() && self.world.below(2) == 0 => whole(404, "text/plain", ""),
+                    (None, _) if named.is_some_and(|name| name.ends_with(['0', '2', '4', '6', '8'])) => {
+                        whole(404, "text/plain", "")
+                    }
                     (None, _) => json_body(400, error(&arrival.message, -32000, "No valid session ID provided")),
                     (Some(session), Verb::Post) => self.serve_session(&session, arrival),
                     (Some(session), Verb::Get) => self.serve_stream(&session, arrival),

@@ -154,6 +154,7 @@ fn a_resource_is_left_out_of_a_subscription_only_when_the_server_refuses_it() {
         let filter = json!({ "notifications": { "resourceSubscriptions": ["a:b"] } });
         it.modern_request(1, "subscriptions/listen", filter.clone());
         it.expect("resources/subscribe").await.status(503);
+        it.expect("ping").await.answer(json!({}));
         assert_eq!(it.failure().await, json!([1, "http_status"]));
         it.modern_request(2, "subscriptions/listen", filter);
         it.expect("resources/subscribe").await.refuse(200, json!({ "code": -32002, "message": "" }));

@@ -59,11 +59,14 @@ pub struct Error {
     /// What to do next.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub advice: Vec<Advice>,
+    /// A digest of the failing response's body, which tells whether two requests were refused alike.
+    #[serde(skip)]
+    pub body_digest: Option<u32>,
 }
 
 impl Code {
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), status: None, option: None, advice: Vec::new() }
+        Error { code: self, message: message.into(), status: None, option: None, advice: Vec::new(), body_digest: None }
     }
 
     pub fn json_rpc(self) -> i64 {

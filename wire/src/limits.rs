@@ -6,6 +6,7 @@ pub const MESSAGE_BYTES: usize = 64 << 20;
 /// Wasm memory ends at 4 GiB, and a message is held up to three times while its buffer grows.
 pub const LARGEST_MESSAGE_LIMIT: usize = 512 << 20;
 pub const CALLS_IN_FLIGHT: usize = 4096;
+pub const BATCH_MESSAGES: usize = 16_384;
 /// Metadata, token replies and the bodies of HTTP errors.
 pub const DOCUMENT_BYTES: usize = 1 << 20;
 /// Output that the client has not read, past which its input is not read either.
@@ -15,9 +16,20 @@ pub const COOKIES: usize = 64;
 pub const LIST_PAGES: usize = 10_000;
 pub const INPUT_ROUNDS: usize = 10;
 pub const PARKED_CALLS: usize = 256;
+/// The questions that one call may have open.
+pub const QUESTIONS_PER_CALL: usize = 256;
+/// The resources that one `subscriptions/listen` may name.
+pub const SUBSCRIPTIONS: usize = 65_536;
 
 /// Requests that the bridge makes for itself. Relayed calls have no limit.
 pub const OWN_REQUEST: Duration = Duration::from_secs(30);
+/// The `ping` that tells whether a session lives.
+pub const SESSION_PING: Duration = Duration::from_secs(5);
+/// How long a body may be silent after what looks like a whole message, before that is taken as one.
+pub const UNFINISHED_FRAME: Duration = Duration::from_millis(250);
+/// How long an answer is expected on the listening stream after a 202: at first, and once one has come that way.
+pub const ANSWER_ELSEWHERE: Duration = Duration::from_secs(3);
+pub const ANSWER_ELSEWHERE_AGAIN: Duration = Duration::from_secs(300);
 pub const ERROR_BODY: Duration = Duration::from_secs(2);
 /// How long a server that refuses connections is waited for, before and after its first answer.
 pub const SERVER_START: Duration = Duration::from_secs(5);

@@ -7,9 +7,16 @@ use std::{mem, time::Duration};
 
 use crate::jsonrpc::{Bounded, Frame};
 
+pub const MEDIA_TYPE: &str = "text/event-stream";
+/// What goes before and after a line of data to make it an event.
+pub const EVENT_START: &[u8] = b"data: ";
+pub const EVENT_END: &[u8] = b"\n\n";
+pub const COMMENT: &[u8] = b":\n\n";
+
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 const LONGEST_NAME: usize = 16;
-const LONGEST_VALUE: usize = 4096;
+/// An id this long could not go back in a header, so the stream cannot be resumed from it.
+const LONGEST_VALUE: usize = 8192;
 /// A JavaScript timer that is set too far ahead fires at once.
 const LONGEST_RETRY: Duration = Duration::from_secs(3600);
 
@@ -87,6 +94,16 @@ impl Decoder {
         None
     }
 
+    /// The data of the event whose blank line has not come yet.
+    pub fn unfinished_data(&self) -> &[u8] {
+        self.data.bytes()
+    }
+
+    /// Ends that event as its blank line would.
+    pub fn finish(&mut self) -> Option<Event> {
+        self.dispatch()
+    }
+
     fn read(&mut self, mut text: &[u8]) {
         if self.part == Part::Name {
             let (field, rest) = text.split_at(text.iter().position(|byte| *byte == b':').unwrap_or(text.len()));
@@ -100,7 +117,7 @@ impl Decoder {
             self.part = Part::Value;
         }
         match self.field.as_slice() {
-            b"data" => self.data.push(text),
+            b"data" if self.has_data => self.data.push(text),
             _ => self.value.extend(text.iter().take(LONGEST_VALUE - self.value.len())),
         }
     }
@@ -126,6 +143,7 @@ impl Decoder {
             b"" if !has_colon => return self.dispatch(),
             b"event" if value == b"message" => self.name.clear(),
             b"event" => self.name = value,
+            b"id" if value.len() == LONGEST_VALUE => self.id = Some(Vec::new()),
             b"id" if !value.contains(&0) => self.id = Some(value),
             b"retry" if value.iter().all(u8::is_ascii_digit) => {
                 let delay = String::from_utf8_lossy(&value).parse::<u32>().ok();
@@ -144,4 +162,26 @@ impl Decoder {
         let name = mem::take(&mut self.name);
         mem::take(&mut self.has_data).then(|| Event { name, data: self.data.take() })
     }
+}
+
+/// Whether a body that starts with these bytes is an event stream. `None` until there are enough to tell.
+pub fn is_event_stream(start: &[u8]) -> Option<bool> {
+    if BOM.starts_with(start) {
+        return None;
+    }
+    let start = start.strip_prefix(BOM).unwrap_or(start).trim_ascii_start();
+    let fields: [&[u8]; 5] = [b":", b"data:", b"event:", b"id:", b"retry:"];
+    if fields.iter().any(|field| start.starts_with(field)) {
+        return Some(true);
+    }
+    if fields.iter().any(|field| field.starts_with(start)) { None } else { Some(false) }
+}
+
+/// Where the last blank line in `chunk` is. `before` is the byte that came before the chunk.
+pub fn end_of_last_event(before: u8, chunk: &[u8]) -> Option<usize> {
+    let is_blank_line = |index: &usize| {
+        let previous = index.checked_sub(1).and_then(|index| chunk.get(index)).unwrap_or(&before);
+        matches!((previous, chunk.get(*index)), (b'\n', _) | (b'\r', Some(b'\r')))
+    };
+    memchr::memchr2_iter(b'\n', b'\r', chunk).filter(is_blank_line).max()
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use js_sys::Promise;
 use mcp_gangway::{
     error::Code,
-    gateway::{self, Object, Objects, Scene},
+    gateway::{self, DurableObject, Objects, RequestContext},
     host::{Host, Pending, Ports},
     limits,
     net::Headers,
@@ -40,13 +40,13 @@ impl Gateway {
         Ok(Self { core: gateway::Gateway::new(options)?, signing_key: Rc::default() })
     }
 
-    fn scene(&self, driver: Driver, objects: JsObjects, store: Option<JsStore>) -> (Rc<Operations>, Scene) {
+    fn context(&self, driver: Driver, objects: JsObjects, store: Option<JsStore>) -> (Rc<Operations>, RequestContext) {
         let operations = Operations::new(driver, ReadAhead::Nothing);
         let ports = wasm::ports(&operations, Services { store, ..Services::default() });
         let signer = Rc::new(WebCrypto { operations: operations.clone(), imported: self.signing_key.clone() });
         let host = Host::new(Ports { signer: Some(signer), ..ports });
         let objects = Rc::new(Namespace { operations: operations.clone(), js: objects });
-        (operations, Scene { gateway: self.core.clone(), host, objects })
+        (operations, RequestContext { gateway: self.core.clone(), host, objects })
     }
 
     pub fn request(
@@ -58,11 +58,11 @@ impl Gateway {
         url: &str,
         headers: String,
     ) -> Result<Program, Thrown> {
-        let (operations, scene) = self.scene(driver, objects, None);
+        let (operations, context) = self.context(driver, objects, None);
         let (request, responder) = arrive(&operations, responder, method, url, headers)?;
-        let (host, open) = (scene.host.clone(), operations.clone());
+        let (host, open) = (context.host.clone(), operations.clone());
         Ok(Program::new(operations, host.clone(), async move {
-            gateway::serve(scene, request, responder).await;
+            gateway::serve(context, request, responder).await;
             // Ending now would close an upstream connection whose response is all but over.
             host.within(limits::LINGER, open.no_exchanges()).await;
             Ok(())
@@ -70,8 +70,8 @@ impl Gateway {
     }
 
     pub fn object(&self, driver: Driver, objects: JsObjects, store: JsStore) -> GatewayObject {
-        let (operations, scene) = self.scene(driver, objects, Some(store));
-        GatewayObject { operations, host: scene.host.clone(), object: Object::new(scene) }
+        let (operations, context) = self.context(driver, objects, Some(store));
+        GatewayObject { operations, host: context.host.clone(), object: DurableObject::new(context) }
     }
 }
 
@@ -80,7 +80,7 @@ impl Gateway {
 pub struct GatewayObject {
     operations: Rc<Operations>,
     host: Rc<Host>,
-    object: Rc<Object>,
+    object: Rc<DurableObject>,
 }
 
 #[wasm_bindgen]

@@ -110,7 +110,7 @@ impl OAuth {
         self.sign_in.client_left();
     }
 
-    pub(super) fn has_token(&self) -> bool {
+    pub fn has_token(&self) -> bool {
         self.cache.current().is_some()
     }
 

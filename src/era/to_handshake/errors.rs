@@ -1,21 +1,20 @@
 //! The error codes that the modern revision has retired.
 
 use crate::{
-    era::capabilities,
     error::{Code, Result},
-    jsonrpc::{Message, Object, elements, quote},
-    protocol::{code, method},
+    jsonrpc::{Message, Object, elements},
+    limits,
+    protocol::{self, capabilities, code, method},
 };
 
-const RESOURCE_NOT_FOUND: i64 = -32002;
 const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 /// `capabilities` is `None` during a request in which the client cannot be asked anything.
 pub fn modernise(answer: &mut Message, capabilities: Option<&str>) {
     match answer.error_code() {
-        Some(RESOURCE_NOT_FOUND) => answer.set("code", &code::INVALID_PARAMS.to_string()),
+        Some(code::RESOURCE_NOT_FOUND) => answer.set("code", &code::INVALID_PARAMS.to_string()),
         Some(URL_ELICITATION_REQUIRED) => match capabilities.and_then(|declared| visits(answer, declared)) {
-            Some(questions) => *answer = answer.reply(&super::input_required(questions).json()),
+            Some(questions) => *answer = answer.reply(&protocol::input_required(questions).json()),
             None => answer.set("code", &Code::Untranslatable.json_rpc().to_string()),
         },
         _ => {}
@@ -26,11 +25,10 @@ pub fn modernise(answer: &mut Message, capabilities: Option<&str>) {
 fn visits(error: &Message, declared: &str) -> Option<String> {
     let (data, declared) = (error.object("data"), Object::parse(declared)?);
     let mut questions = Object::default();
-    for (index, json) in elements(data.get("elicitations")?)?.into_iter().enumerate() {
+    for (index, json) in elements(data.get("elicitations")?).take(limits::QUESTIONS_PER_CALL).enumerate() {
         let params = Object::parse(json)?.without("elicitationId");
         capabilities::require(&declared, method::ELICIT, &params).ok()?;
-        let question = Object::default().with("method", quote(method::ELICIT)).with("params", params.json());
-        questions.push(format!("\"visit-{index}\""), question.json());
+        questions.push(format!("\"visit-{index}\""), protocol::input_request(method::ELICIT, Some(&params.json())));
     }
     (!questions.is_empty()).then(|| questions.json())
 }

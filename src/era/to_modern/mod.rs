@@ -1,181 +1,159 @@
 //! A handshake-era client talking to a modern server.
 
+mod agreement;
 mod listening;
 mod questions;
 mod shapes;
 
 use std::{cell::RefCell, rc::Rc};
 
-use listening::Listening;
-use questions::Questions;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+pub use agreement::Agreement;
+use futures_util::future::LocalBoxFuture;
+use listening::Subscriptions;
 
-use super::{Upstream, capabilities};
 use crate::{
     error::{Code, Result},
-    host::Host,
-    jsonrpc::{Kind, Message, Object, quote},
+    host::{Host, Pending},
+    jsonrpc::{Kind, Message, Object},
     limits,
     protocol::{self, meta, method},
-    transport::{Sink, Stateless, Wishes},
+    server::{Answer, Client, Server, Status, read_saved},
+    transport::{SessionSettings, is_result},
 };
-
-/// All that the client and the server have agreed, as plain data.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct SavedTranslation {
-    /// The `_meta` that every request carries.
-    meta: String,
-    client_version: String,
-    server_capabilities: String,
-    wishes: Wishes,
-}
 
 pub struct ToModern {
     host: Rc<Host>,
-    stateless: Rc<Stateless>,
-    state: RefCell<SavedTranslation>,
-    questions: Questions,
-    listening: Listening,
+    server: Rc<dyn Server>,
+    agreement: RefCell<Agreement>,
+    subscriptions: Subscriptions,
 }
 
 impl ToModern {
-    fn new(upstream: &Upstream, state: SavedTranslation) -> Rc<Self> {
-        let host = &upstream.endpoint.host;
-        Rc::new(Self {
-            host: host.clone(),
-            stateless: upstream.stateless.clone(),
-            state: RefCell::new(state),
-            questions: Questions::default(),
-            listening: Listening::new(host, &upstream.stateless, &upstream.sink),
-        })
+    pub fn new(host: &Rc<Host>, server: Rc<dyn Server>, unasked: &Rc<dyn Client>) -> Rc<Self> {
+        let subscriptions = Subscriptions::new(host, &server, unasked);
+        Rc::new(Self { host: host.clone(), server, agreement: RefCell::default(), subscriptions })
     }
 
-    /// Answers `initialize` from the server's discovery result.
-    pub fn open(upstream: &Upstream, initialize: &Message, discovery: &Message) -> Result<(Rc<Self>, Message)> {
-        let offered = protocol::supported_versions(discovery).unwrap_or_default();
-        if !offered.iter().any(|version| version == protocol::MODERN) {
-            let offered = upstream.endpoint.host.secrets.excerpt(&offered.join(", "));
-            return Err(Code::Untranslatable.error(format!("The server speaks only {offered}. Upgrade mcp-gangway.")));
-        }
-        let server_capabilities = capabilities::translatable(discovery.get("capabilities"));
-        let version = protocol::agreeable_version(initialize);
-        let about = discovery.object("_meta");
-        let greeting = Object::default()
-            .with("protocolVersion", quote(version))
-            .with("capabilities", server_capabilities.as_str())
-            .with(
-                "serverInfo",
-                about.get(meta::SERVER_INFO).or(discovery.get("serverInfo")).unwrap_or(protocol::OWN_INFO),
-            )
-            .with_some("instructions", discovery.get("instructions"))
-            .json();
-        let meta = capabilities::meta_for(initialize).json();
-        upstream
-            .endpoint
-            .host
-            .event(|| json!({ "type": "session", "state": "translated", "protocolVersion": protocol::MODERN }));
-        let state =
-            SavedTranslation { meta, client_version: version.into(), server_capabilities, wishes: Wishes::default() };
-        Ok((Self::new(upstream, state), initialize.reply(&greeting)))
+    pub fn begin(&self, agreement: Agreement) {
+        self.agreement.replace(agreement);
     }
 
-    pub fn save(&self) -> SavedTranslation {
-        self.state.borrow().clone()
+    /// Opens the streams for what the client expects to hear of.
+    pub fn listen(&self) {
+        self.subscriptions.start(&self.agreement.borrow());
     }
 
-    pub fn restore(upstream: &Upstream, saved: SavedTranslation) -> Rc<Self> {
-        let translator = Self::new(upstream, saved);
-        translator.listening.follow(&translator.state.borrow());
-        translator
+    pub fn meta(&self) -> String {
+        self.agreement.borrow().meta.clone()
     }
 
-    pub fn stop(&self) {
-        self.listening.stop();
+    /// The `initialize` and the settings that would give the client a real session like the one it believes in.
+    pub fn as_session(&self) -> (Message, SessionSettings) {
+        let agreement = self.agreement.borrow();
+        let about = Object::or_empty(Some(&agreement.meta));
+        let (info, capabilities) = (about.get(meta::CLIENT_INFO), about.get(meta::CAPABILITIES).unwrap_or("{}"));
+        let initialize = protocol::initialize(&self.host.next_id(), &agreement.client_version, info, capabilities);
+        (initialize, agreement.settings.clone())
     }
 
-    pub async fn send(&self, message: Message) -> Result<()> {
-        match message.method() {
-            _ if message.is_answer() => self.questions.settle(message),
-            method::INITIALIZED => self.listening.follow(&self.state.borrow()),
-            method::CANCELLED | method::PROGRESS | "notifications/roots/list_changed" => {}
-            _ => return self.stateless.notify(&message).await,
-        }
-        Ok(())
-    }
-
-    pub async fn call(&self, request: Message, sink: &Rc<dyn Sink>) -> Result<Message> {
+    async fn answer(self: Rc<Self>, request: &mut Message, client: &Rc<dyn Client>) -> Result<Message> {
+        let lacks_parameter = || Code::InvalidParams.error(format!("{} lacks a valid parameter.", request.method()));
         match request.method() {
             method::PING => {}
-            method::SET_LEVEL
-                if request.text("level").is_some_and(|level| protocol::log_severity(&level).is_some()) =>
-            {
-                self.state.borrow_mut().wishes.note(&request);
+            method::SET_LEVEL => {
+                request.text("level").and_then(|level| protocol::log_severity(&level)).ok_or_else(lacks_parameter)?;
+                self.agreement.borrow_mut().settings.note(request);
             }
-            method::SUBSCRIBE | method::UNSUBSCRIBE if request.text("uri").is_some() => {
-                Box::pin(self.change_subscription(&request)).await?;
+            method::SUBSCRIBE => {
+                Box::pin(self.subscribe(request, &request.text("uri").ok_or_else(lacks_parameter)?)).await?;
             }
-            method::SET_LEVEL | method::SUBSCRIBE | method::UNSUBSCRIBE => {
-                return Err(Code::InvalidParams.error(format!("{} lacks a valid parameter.", request.method())));
-            }
-            _ => return self.relay(request, sink).await,
+            method::UNSUBSCRIBE => self.unsubscribe(&request.text("uri").ok_or_else(lacks_parameter)?),
+            _ => return self.relay(request, client).await,
         }
         Ok(request.reply("{}"))
     }
 
-    async fn change_subscription(&self, request: &Message) -> Result<()> {
-        self.state.borrow_mut().wishes.note(request);
-        self.listening.follow(&self.state.borrow());
-        let Some(uri) = request.text("uri").filter(|_| request.method() == method::SUBSCRIBE) else { return Ok(()) };
-        self.host.own_request(method::LISTEN, self.listening.confirm(&uri)).await.inspect_err(|_| {
-            self.state.borrow_mut().wishes.subscriptions.remove(&*uri);
-            self.listening.follow(&self.state.borrow());
-        })
+    async fn subscribe(&self, request: &Message, uri: &str) -> Result<()> {
+        self.agreement.borrow_mut().settings.note(request);
+        self.subscriptions.add(&self.agreement.borrow(), uri);
+        self.host
+            .own_request(method::LISTEN, self.subscriptions.confirm(uri))
+            .await
+            .inspect_err(|_| self.unsubscribe(uri))
+    }
+
+    fn unsubscribe(&self, uri: &str) {
+        self.agreement.borrow_mut().settings.unsubscribe(uri);
+        self.subscriptions.remove(&self.agreement.borrow(), uri);
     }
 
     /// Sends a request, putting the server's questions to the client until there is an answer.
-    async fn relay(&self, mut request: Message, sink: &Rc<dyn Sink>) -> Result<Message> {
-        let id = request.id_json().to_owned();
-        self.add_meta(&mut request);
-        for round in 0.. {
-            let mut answer = self.stateless.call(&mut request, protocol::MODERN, sink).await?;
-            let kind = answer.text("resultType").filter(|kind| answer.kind() == Kind::Result && kind != "complete");
-            if let Some(kind) = kind.as_ref().filter(|kind| *kind != "input_required") {
-                let message =
-                    format!("The server's result is of the type \"{kind:.80}\", which the client cannot read.");
-                return Err(Code::Untranslatable.error(message));
-            }
-            if kind.is_none() {
-                if round > 0 {
-                    answer.set_id(&id);
-                }
-                shapes::narrow(&mut answer, request.method(), &self.state.borrow().client_version);
-                return Ok(answer);
-            }
-            if round == limits::INPUT_ROUNDS {
-                break;
-            }
-            let meta = self.state.borrow().meta.clone();
-            let responses = Box::pin(self.questions.ask(&self.host, &answer, &meta, &**sink)).await?;
-            for (key, json) in [("inputResponses", responses.as_deref()), ("requestState", answer.get("requestState"))]
-            {
-                request.remove(key);
-                json.into_iter().for_each(|json| request.set(key, json));
-            }
-            request.set_id(&self.host.next_id());
+    async fn relay(&self, request: &mut Message, client: &Rc<dyn Client>) -> Result<Message> {
+        let (id, own_meta) = (request.id_json().to_owned(), request.get("_meta").map(String::from));
+        request.set("_meta", &self.agreement.borrow().meta_with(own_meta.as_deref()));
+        let outcome = self.server.clone().call(request, client).await;
+        if !is_result(&outcome) {
+            request.set_or_remove("_meta", own_meta.as_deref());
         }
-        Err(Code::Untranslatable.error(format!("The server still wanted input after {} rounds.", limits::INPUT_ROUNDS)))
+        let mut answer = outcome?;
+        let mut rounds = 0;
+        while needs_input(&answer)? {
+            if rounds == limits::INPUT_ROUNDS {
+                return Err(Code::Untranslatable.error(format!("The server still wanted input after {rounds} rounds.")));
+            }
+            rounds += 1;
+            let responses = Box::pin(questions::ask(&self.host, &answer, &self.meta(), &**client)).await?;
+            request.set_or_remove("inputResponses", responses.as_deref());
+            request.set_or_remove("requestState", answer.get("requestState"));
+            request.set_id(&self.host.next_id());
+            answer = self.server.clone().call(request, client).await?;
+            answer.set_id(&id);
+        }
+        shapes::narrow(&mut answer, request.method(), &self.agreement.borrow().client_version);
+        Ok(answer)
+    }
+}
+
+/// Fails for a type of result that an older client could not read.
+fn needs_input(answer: &Message) -> Result<bool> {
+    match answer.text("resultType").filter(|_| answer.kind() == Kind::Result).as_deref() {
+        None | Some("complete") => Ok(false),
+        Some("input_required") => Ok(true),
+        Some(other) => Err(Code::Untranslatable
+            .error(format!("The server's result is of the type \"{other:.80}\", which the client cannot read."))),
+    }
+}
+
+impl Server for ToModern {
+    fn call<'a>(self: Rc<Self>, request: &'a mut Message, client: &'a Rc<dyn Client>) -> Answer<'a> {
+        Box::pin(self.answer(request, client))
     }
 
-    fn add_meta(&self, request: &mut Message) {
-        let state = self.state.borrow();
-        let level = state.wishes.log_level.as_deref().map(quote);
-        if request.get("_meta").is_none() && level.is_none() {
-            return request.set("_meta", &state.meta);
+    fn send(self: Rc<Self>, notification: Message) -> Pending<()> {
+        match notification.method() {
+            method::INITIALIZED => self.listen(),
+            method::PROGRESS | "notifications/roots/list_changed" => {}
+            _ => return self.server.clone().send(notification),
         }
-        let ours = Object::or_empty(Some(&state.meta));
-        let keys = [meta::VERSION, meta::CLIENT_INFO, meta::CAPABILITIES];
-        let merged = keys.iter().fold(request.object("_meta"), |all, key| all.with_some(key, ours.get(key)));
-        request.set("_meta", &merged.with_some(meta::LOG_LEVEL, level).json());
+        Box::pin(async { Ok(()) })
+    }
+
+    fn close(self: Rc<Self>) -> LocalBoxFuture<'static, ()> {
+        self.subscriptions.stop();
+        self.server.clone().close()
+    }
+
+    fn status(&self) -> Status {
+        self.server.status()
+    }
+
+    fn save(&self) -> String {
+        serde_json::to_string(&*self.agreement.borrow()).unwrap_or_default()
+    }
+
+    fn restore(self: Rc<Self>, saved: &str) -> Result<()> {
+        self.begin(read_saved(saved)?);
+        self.listen();
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Modern results that the older schemas would reject.
 
 use crate::{
-    jsonrpc::{Kind, Message, Object, elements, quote},
+    jsonrpc::{Array, Edit, Kind, Message, Object, quote},
     protocol::method,
 };
 
@@ -29,12 +29,7 @@ pub fn narrow(answer: &mut Message, asked: &str, version: &str) {
 
 /// Replaces those objects of a list for which `edit` has a replacement.
 fn edit_each(result: &mut Message, key: &str, edit: &dyn Fn(Object) -> Option<String>) {
-    let items = result.get(key).and_then(elements).unwrap_or_default();
-    let changes: Vec<_> = items.iter().map(|json| edit(Object::parse(json)?)).collect();
-    if changes.iter().any(Option::is_some) {
-        let kept: Vec<_> = items.iter().zip(&changes).map(|(json, change)| change.as_deref().unwrap_or(json)).collect();
-        result.set(key, &format!("[{}]", kept.join(",")));
-    }
+    result.edit_elements(key, &mut |json| Object::parse(json).and_then(edit).map_or(Edit::Keep, Edit::Replace));
 }
 
 /// Structured output could only be an object.
@@ -63,11 +58,11 @@ fn text_block(text: &str) -> String {
 fn move_structured_content(result: &mut Message) {
     let Some(value) = result.get("structuredContent").filter(|json| !json.starts_with('{')) else { return };
     let block = text_block(value);
-    let mut content = result.get("content").and_then(elements).unwrap_or_default();
-    let says_it = |json: &&str| Object::or_empty(Some(json)).text("text").as_deref() == Some(value);
-    if !content.iter().any(says_it) {
-        content.push(&block);
-        result.set("content", &format!("[{}]", content.join(",")));
+    let says_it = |json: &str| Object::or_empty(Some(json)).text("text").as_deref() == Some(value);
+    if !result.elements("content").any(says_it) {
+        let mut content = Array::default();
+        result.elements("content").chain([block.as_str()]).for_each(|json| content.push(json));
+        result.set("content", &content.json());
     }
     result.remove("structuredContent");
 }

@@ -18,9 +18,17 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    pub fn new(bytes: &'a [u8], at: usize) -> Self {
+        Self { bytes, at }
+    }
+
+    pub fn position(&self) -> usize {
+        self.at
+    }
+
     /// Reads a text that must hold nothing but what `read` takes.
     pub fn over<T>(text: &'a str, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        let mut cursor = Self { bytes: text.as_bytes(), at: 0 };
+        let mut cursor = Self::new(text.as_bytes(), 0);
         read(&mut cursor).filter(|_| cursor.peek().is_none())
     }
 
@@ -36,12 +44,27 @@ impl<'a> Cursor<'a> {
 
     /// Steps over an object. `read` gets each key, and must step over its value.
     pub fn object(&mut self, mut read: impl FnMut(&mut Self, Span) -> Option<()>) -> Option<Span> {
-        self.list(b'{', b'}', |cursor| cursor.key().and_then(|key| read(cursor, key)))
+        self.token(b'{')?;
+        let start = self.at - 1;
+        let mut has_more = self.peek()? != b'}';
+        while has_more {
+            let key = self.key()?;
+            read(self, key)?;
+            has_more = self.token(b',').is_some();
+        }
+        self.token(b'}').map(|()| start..self.at)
     }
 
-    /// Steps over an array. `read` must step over one element.
-    pub fn array(&mut self, read: impl FnMut(&mut Self) -> Option<()>) -> Option<Span> {
-        self.list(b'[', b']', read)
+    /// From the start of an array or the end of an element, steps over the next element.
+    pub fn next_element(&mut self) -> Option<Span> {
+        self.token(b'[').or_else(|| self.token(b','))?;
+        self.value()
+    }
+
+    /// From the start of an object or the end of a member, steps over the next key and value.
+    pub fn next_member(&mut self) -> Option<(Span, Span)> {
+        self.token(b'{').or_else(|| self.token(b','))?;
+        Some((self.key()?, self.value()?))
     }
 
     /// Steps over any value. It does not recurse, so no depth overflows the stack.
@@ -76,17 +99,6 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn list(&mut self, open: u8, close: u8, mut read: impl FnMut(&mut Self) -> Option<()>) -> Option<Span> {
-        self.token(open)?;
-        let start = self.at - 1;
-        let mut has_more = self.peek()? != close;
-        while has_more {
-            read(self)?;
-            has_more = self.token(b',').is_some();
-        }
-        self.token(close).map(|()| start..self.at)
-    }
-
     fn begin_item(&mut self, close: u8) -> Option<()> {
         if close == b'}' { self.key().map(drop) } else { Some(()) }
     }
@@ -100,7 +112,7 @@ impl<'a> Cursor<'a> {
         self.token(b':').map(|()| span)
     }
 
-    fn token(&mut self, byte: u8) -> Option<()> {
+    pub fn token(&mut self, byte: u8) -> Option<()> {
         (self.peek()? == byte).then(|| self.at += 1)
     }
 

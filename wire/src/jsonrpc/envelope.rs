@@ -5,7 +5,7 @@
 
 use super::{
     cursor::{Cursor, Span},
-    object::{resembles, unquote},
+    object::{INDEXED_MEMBERS, resembles, unquote},
 };
 
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub struct Member {
 #[derive(Clone, Debug)]
 pub struct Body {
     pub span: Span,
-    /// `None` when the body is not an object.
+    /// The first `INDEXED_MEMBERS`, or `None` when the body is not an object.
     pub members: Option<Vec<Member>>,
 }
 
@@ -39,7 +39,13 @@ impl Body {
             return Some(Self { span: cursor.value()?, members: None });
         }
         let mut members = Vec::new();
-        let span = cursor.object(|cursor, key| cursor.value().map(|value| members.push(Member { key, value })))?;
+        let span = cursor.object(|cursor, key| {
+            let value = cursor.value()?;
+            if members.len() < INDEXED_MEMBERS {
+                members.push(Member { key, value });
+            }
+            Some(())
+        })?;
         Some(Self { span, members: Some(members) })
     }
 }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, cmp::Ordering};
 
 use serde_json::{Map, Value};
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Span};
 
 pub fn quote(text: &str) -> String {
     Value::from(text).to_string()
@@ -27,11 +27,21 @@ pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
     if has_escape(inner) { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
 }
 
-/// The JSON text of each element of an array.
-pub fn elements(json: &str) -> Option<Vec<&str>> {
-    let mut all = Vec::new();
-    Cursor::over(json, |cursor| cursor.array(|cursor| json.get(cursor.value()?).map(|element| all.push(element))))?;
-    Some(all)
+pub fn is_json(text: &str) -> bool {
+    Cursor::over(text, Cursor::value).is_some()
+}
+
+/// Replaces those strings in some JSON, keys too, for which `edit` has other text.
+pub fn edit_strings(json: &str, edit: impl Fn(&str) -> String) -> String {
+    let (mut edited, mut rest) = (String::new(), json);
+    while let Some(span) = rest.find('"').and_then(|start| Cursor::new(rest.as_bytes(), start).value()) {
+        let (before, literal) = (rest.get(..span.start), rest.get(span.clone()).unwrap_or_default());
+        let changed = unquote(literal).and_then(|text| Some(edit(&text)).filter(|changed| *changed != text));
+        edited.push_str(before.unwrap_or_default());
+        edited.push_str(changed.map(|text| quote(&text)).as_deref().unwrap_or(literal));
+        rest = rest.get(span.end..).unwrap_or_default();
+    }
+    edited + rest
 }
 
 pub(super) fn is_key(json: &str, key: &str) -> bool {
@@ -53,19 +63,32 @@ pub(super) fn resembles(found: &str, key: &str) -> bool {
         })
 }
 
+/// How many members of an object have their places noted. The rest are searched, so that an object of
+/// millions of tiny members costs no more memory than its text.
+pub(super) const INDEXED_MEMBERS: usize = 1024;
+
 /// An object's members in order, keys and values both as JSON text. Of equal keys, the last counts.
 #[derive(Clone, Default)]
-pub struct Object<'a>(pub(super) Vec<(Cow<'a, str>, Cow<'a, str>)>);
+pub struct Object<'a> {
+    indexed: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    /// The members after those, each with a comma before it.
+    rest: Cow<'a, str>,
+}
 
 impl<'a> Object<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
-        let mut object = Self::default();
-        let read = |cursor: &mut Cursor, key| {
-            object.push(json.get(key)?, json.get(cursor.value()?)?);
+        let (mut indexed, mut rest) = (Vec::new(), 0..0);
+        let read = |cursor: &mut Cursor, key: Span| {
+            let value = cursor.value()?;
+            rest.end = value.end;
+            if indexed.len() < INDEXED_MEMBERS {
+                rest.start = value.end;
+                indexed.push((json.get(key)?.into(), json.get(value)?.into()));
+            }
             Some(())
         };
         Cursor::over(json, |cursor| cursor.object(read))?;
-        Some(object)
+        Some(Self { indexed, rest: json.get(rest)?.into() })
     }
 
     /// Like `parse`, with anything but an object read as an empty one.
@@ -74,7 +97,7 @@ impl<'a> Object<'a> {
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().rfind(|(found, _)| is_key(found, key)).map(|(_, value)| value.as_ref())
+        self.members().filter(|(found, _)| is_key(found, key)).last().map(|(_, value)| value)
     }
 
     pub fn text(&self, key: &str) -> Option<Cow<'_, str>> {
@@ -91,21 +114,29 @@ impl<'a> Object<'a> {
 
     /// Whether parsers could disagree about the value of `key`.
     pub fn is_ambiguous(&self, key: &str) -> bool {
-        self.0.iter().filter(|(found, _)| resembles(found, key)).count() > 1
+        self.members().filter(|(found, _)| resembles(found, key)).count() > 1
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.members().next().is_none()
     }
 
     /// Each key and value as JSON text.
     pub fn members(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_ref(), value.as_ref()))
+        self.indexed.iter().map(|(key, value)| (key.as_ref(), value.as_ref())).chain(members_in(&self.rest))
     }
 
     /// Adds a member whose key is JSON text already.
     pub fn push(&mut self, key: impl Into<Cow<'a, str>>, json: impl Into<Cow<'a, str>>) {
-        self.0.push((key.into(), json.into()));
+        self.add(key.into(), json.into());
+    }
+
+    fn add(&mut self, key: Cow<'a, str>, json: Cow<'a, str>) {
+        if self.rest.is_empty() && self.indexed.len() < INDEXED_MEMBERS {
+            self.indexed.push((key, json));
+        } else {
+            self.rest.to_mut().extend([",", &key, ":", &json]);
+        }
     }
 
     pub fn with(self, key: &str, json: impl Into<Cow<'a, str>>) -> Self {
@@ -122,7 +153,11 @@ impl<'a> Object<'a> {
     }
 
     pub fn without(mut self, key: &str) -> Self {
-        self.0.retain(|(found, _)| !is_key(found, key));
+        self.indexed.retain(|(found, _)| !is_key(found, key));
+        if members_in(&self.rest).any(|(found, _)| is_key(found, key)) {
+            let kept = members_in(&self.rest).filter(|(found, _)| !is_key(found, key));
+            self.rest = kept.flat_map(|(key, value)| [",", key, ":", value]).collect::<String>().into();
+        }
         self
     }
 
@@ -135,4 +170,12 @@ impl<'a> Object<'a> {
         json.push('}');
         json
     }
+}
+
+fn members_in(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let mut cursor = Cursor::new(text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        let (key, value) = cursor.next_member()?;
+        Some((text.get(key)?, text.get(value)?))
+    })
 }

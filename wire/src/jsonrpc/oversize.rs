@@ -68,6 +68,11 @@ impl Bounded {
         self.bytes.is_empty() && self.skimmer.is_none()
     }
 
+    /// What has been collected, unless that has passed the limit.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         if self.skimmer.is_none() && self.bytes.len() + bytes.len() > self.limit {
             self.skimmer.insert(Box::default()).read(&mem::take(&mut self.bytes));

@@ -1,16 +1,18 @@
+mod lenient;
 mod parse;
 mod splice;
 
 use std::borrow::Cow;
 
+pub use lenient::{ServerMessages, whole_values};
 pub use parse::{Invalid, Parsed};
 use serde_json::json;
 
 use super::{
     Id, Object,
-    cursor::Span,
+    cursor::{Cursor, Span},
     envelope::{Body, Member},
-    object::{is_key, resembles},
+    object::{INDEXED_MEMBERS, is_key, resembles},
     quote, unquote,
 };
 use crate::{advice::OptionNames, error::Error};
@@ -141,7 +143,12 @@ impl Message {
 
     /// The JSON text of a member of the body.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.position(key).and_then(|index| self.members().get(index)).map(|member| self.at(&member.value))
+        self.members().filter(|member| is_key(self.at(&member.key), key)).last().map(|member| self.at(&member.value))
+    }
+
+    /// The elements of a member of the body that is an array.
+    pub fn elements(&self, key: &str) -> impl Iterator<Item = &str> + use<'_> {
+        super::elements(self.get(key).unwrap_or_default())
     }
 
     pub fn text(&self, key: &str) -> Option<Cow<'_, str>> {
@@ -164,18 +171,21 @@ impl Message {
     }
 
     pub fn is_member_ambiguous(&self, key: &str) -> bool {
-        self.members().iter().filter(|member| resembles(self.at(&member.key), key)).count() > 1
+        self.members().filter(|member| resembles(self.at(&member.key), key)).count() > 1
     }
 
     fn at(&self, span: &Span) -> &str {
         self.text.get(span.clone()).unwrap_or_default()
     }
 
-    fn members(&self) -> &[Member] {
+    fn indexed_members(&self) -> &[Member] {
         self.body.as_ref().and_then(|body| body.members.as_deref()).unwrap_or_default()
     }
 
-    fn position(&self, key: &str) -> Option<usize> {
-        self.members().iter().rposition(|member| is_key(self.at(&member.key), key))
+    fn members(&self) -> impl Iterator<Item = Member> {
+        let last_indexed = self.indexed_members().get(INDEXED_MEMBERS - 1);
+        let mut cursor = last_indexed.map(|member| Cursor::new(self.text.as_bytes(), member.value.end));
+        let rest = std::iter::from_fn(move || cursor.as_mut()?.next_member().map(|(key, value)| Member { key, value }));
+        self.indexed_members().iter().cloned().chain(rest)
     }
 }

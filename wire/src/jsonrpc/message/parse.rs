@@ -7,7 +7,8 @@ use serde::de::IgnoredAny;
 use super::{Kind, Message};
 use crate::{
     error::{Code, Error},
-    jsonrpc::{Id, cursor::Span, elements, envelope, unquote},
+    jsonrpc::{Id, cursor::Span, elements, envelope, is_json, unquote},
+    limits::BATCH_MESSAGES,
 };
 
 /// Text that is not a message.
@@ -24,23 +25,40 @@ pub enum Parsed {
     Batch(Vec<Result<Message, Invalid>>),
 }
 
+/// The text that some bytes are, without a byte order mark. If they are not UTF-8, they come back.
+pub(super) fn into_text(mut bytes: Vec<u8>) -> Result<String, Vec<u8>> {
+    if bytes.starts_with(b"\xEF\xBB\xBF") {
+        bytes.drain(..3);
+    }
+    if simdutf8::basic::from_utf8(&bytes).is_err() {
+        return Err(bytes);
+    }
+    // SAFETY: just validated. The standard library would do it again, several times more slowly.
+    #[allow(unsafe_code)]
+    Ok(unsafe { String::from_utf8_unchecked(bytes) })
+}
+
 impl Parsed {
-    pub fn new(mut bytes: Vec<u8>) -> Self {
-        if bytes.starts_with(b"\xEF\xBB\xBF") {
-            bytes.drain(..3);
-        }
-        if let Err(cause) = simdutf8::compat::from_utf8(&bytes) {
-            let error = Code::ParseError.error(format!("Parse error: the message is not UTF-8 ({cause})"));
-            return Self::One(Err(Invalid { error, id: None, text: String::from_utf8_lossy(&bytes).into_owned() }));
-        }
-        // SAFETY: just validated. The standard library would do it again, several times more slowly.
-        #[allow(unsafe_code)]
-        let text = unsafe { String::from_utf8_unchecked(bytes) };
-        match text.trim_ascii_start().starts_with('[').then(|| elements(&text)).flatten() {
-            Some(parts) if !parts.is_empty() => {
-                Self::Batch(parts.into_iter().map(|part| Message::parse(part.to_owned())).collect())
+    /// Reads what a client sent, strictly.
+    pub fn new(bytes: Vec<u8>) -> Self {
+        let text = match into_text(bytes) {
+            Ok(text) => text,
+            Err(bytes) => {
+                let cause = str::from_utf8(&bytes).err().map(|cause| cause.to_string()).unwrap_or_default();
+                let error = Code::ParseError.error(format!("Parse error: the message is not UTF-8 ({cause})"));
+                return Self::One(Err(Invalid { error, id: None, text: String::from_utf8_lossy(&bytes).into_owned() }));
             }
-            _ => Self::One(Message::parse(text)),
+        };
+        if !text.trim_ascii_start().starts_with('[') || !is_json(&text) {
+            return Self::One(Message::parse(text));
+        }
+        match elements(&text).take(BATCH_MESSAGES + 1).count() {
+            0 => Self::One(Message::parse(text)),
+            1..=BATCH_MESSAGES => Self::Batch(elements(&text).map(|part| Message::parse(part.to_owned())).collect()),
+            _ => {
+                let error = Code::MessageTooLarge.error(format!("A batch may have {BATCH_MESSAGES} messages at most."));
+                Self::One(Err(Invalid { error, id: None, text }))
+            }
         }
     }
 

@@ -2,9 +2,11 @@
 
 use super::Message;
 use crate::jsonrpc::{
-    Id,
+    Edit, Id, Object,
     cursor::Span,
+    edit_elements,
     envelope::{Body, Member},
+    object::{INDEXED_MEMBERS, is_key},
     quote,
 };
 
@@ -29,16 +31,45 @@ impl Message {
         self.append(span..span + 2, Vec::new(), key, json);
     }
 
+    /// Sets a member of the body, or removes it.
+    pub fn set_or_remove(&mut self, key: &str, json: Option<&str>) {
+        match json {
+            Some(json) => self.set(key, json),
+            None => self.remove(key),
+        }
+    }
+
     pub fn remove(&mut self, key: &str) {
-        while let Some(index) = self.position(key) {
-            let Some(members) = self.body.as_mut().and_then(|body| body.members.as_mut()) else { return };
-            let member = members.remove(index);
-            let with_comma = match (members.get(index), members.last()) {
-                (Some(next), _) => member.key.start..next.key.start,
-                (None, Some(previous)) => previous.value.end..member.value.end,
-                (None, None) => member.key.start..member.value.end,
-            };
-            self.splice(with_comma, "");
+        let (index, is_repeated) = {
+            let mut places = self.members().enumerate().filter(|(_, member)| is_key(self.at(&member.key), key));
+            let Some((index, _)) = places.next() else { return };
+            (index, places.next().is_some())
+        };
+        // One splice for each of many equal keys would move the whole text each time.
+        if is_repeated || self.indexed_members().len() == INDEXED_MEMBERS {
+            return self.replace_body(&Object::or_empty(self.body()).without(key).json());
+        }
+        let Some(members) = self.body.as_mut().and_then(|body| body.members.as_mut()) else { return };
+        let member = members.remove(index);
+        let with_comma = match (members.get(index), members.last()) {
+            (Some(next), _) => member.key.start..next.key.start,
+            (None, Some(previous)) => previous.value.end..member.value.end,
+            (None, None) => member.key.start..member.value.end,
+        };
+        self.splice(with_comma, "");
+    }
+
+    /// Edits the elements of a member of the body that is an array.
+    pub fn edit_elements(&mut self, key: &str, edit: &mut dyn FnMut(&str) -> Edit) {
+        if let Some(edited) = self.get(key).and_then(|json| edit_elements(json, edit)) {
+            self.set(key, &edited);
+        }
+    }
+
+    fn replace_body(&mut self, json: &str) {
+        if let Some(old) = self.body.take() {
+            let start = self.splice(old.span, json);
+            self.body = Some(Body::at(&self.text, start..start + json.len()));
         }
     }
 
@@ -48,7 +79,9 @@ impl Message {
         let addition = [if members.is_empty() { "" } else { "," }, &key, ":", json].concat();
         self.splice(close..close, &addition);
         let value = close + addition.len() - json.len()..close + addition.len();
-        members.push(Member { key: value.start - 1 - key.len()..value.start - 1, value });
+        if members.len() < INDEXED_MEMBERS {
+            members.push(Member { key: value.start - 1 - key.len()..value.start - 1, value });
+        }
         self.body = Some(Body { span: span.start..span.end + addition.len(), members: Some(members) });
     }
 

@@ -6,65 +6,30 @@ use std::{
     time::Duration,
 };
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use serde::{Deserialize, Serialize};
-
 use super::{
-    Identity, Request, Responder, Scene, calls, credential,
+    Identity, Request, RequestContext, Responder, calls, credential,
     parking::Parking,
-    reply::{Refusal, Reply},
+    reply::{Rejection, Reply},
     screening,
-    session::Session,
+    session::CallerSession,
+    ticket::{Purpose, Ticket},
 };
 use crate::{
     auth::Credentials,
     bridge::Relay,
     error::{Code, Result},
     host::{Finally, Flight, Notifier},
+    layers::Layers,
     limits,
-    net::Headers,
-    secret::base64url,
-    transport::{Era, Knowledge, Nowhere},
+    server::Era,
 };
 
-const TICKET: &str = "x-gangway-ticket";
 /// Eviction frees nothing in the module's memory, so an object lets go of all that it can restore.
 const REST_AFTER: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Purpose {
-    /// `initialize`. The detail is the new session's id.
-    Open,
-    Session,
-    /// A modern request for a handshake-era upstream.
-    Translation,
-    /// The detail is the subprotocol to confirm.
-    Socket,
-    /// The detail is the header that no longer works.
-    Token,
-}
-
-/// What the Worker has established about a request. Only the Worker can reach an object.
-#[derive(Serialize, Deserialize)]
-pub struct Ticket {
-    pub purpose: Purpose,
-    pub identity: Identity,
-    pub detail: Option<String>,
-}
-
-impl Ticket {
-    pub fn attach(&self, headers: Headers) -> Headers {
-        headers.with(TICKET, &base64url(serde_json::to_string(self).unwrap_or_default()))
-    }
-
-    fn of(request: &Request) -> Option<Self> {
-        serde_json::from_str(&String::from_utf8(URL_SAFE_NO_PAD.decode(request.headers.get(TICKET)?).ok()?).ok()?).ok()
-    }
-}
-
-pub struct Object {
-    scene: Scene,
-    session: RefCell<Option<Rc<Session>>>,
+pub struct DurableObject {
+    context: RequestContext,
+    session: RefCell<Option<Rc<CallerSession>>>,
     loading: Flight<()>,
     translator: RefCell<Option<Rc<Relay>>>,
     parking: Rc<Parking>,
@@ -73,10 +38,10 @@ pub struct Object {
     changed: Notifier,
 }
 
-impl Object {
-    pub fn new(scene: Scene) -> Rc<Self> {
+impl DurableObject {
+    pub fn new(context: RequestContext) -> Rc<Self> {
         Rc::new(Self {
-            scene,
+            context,
             session: RefCell::default(),
             loading: Flight::default(),
             translator: RefCell::default(),
@@ -89,7 +54,7 @@ impl Object {
 
     /// Ends when the object has been left alone for long enough. The next request starts another.
     pub async fn run(self: Rc<Self>) {
-        let host = &self.scene.host;
+        let host = &self.context.host;
         loop {
             self.changed.until(|| self.visitors.get() == 0).await;
             let session = self.session.borrow().clone();
@@ -115,12 +80,12 @@ impl Object {
     pub fn accept(self: &Rc<Self>, mut request: Request, responder: Rc<dyn Responder>) {
         let this = self.clone();
         self.count_visitor(1);
-        self.scene.host.tasks.detach(async move {
+        self.context.host.tasks.detach(async move {
             let _leave = Finally::new(|| this.count_visitor(-1));
-            let mut reply = Reply::new(&this.scene.gateway, &request, responder);
-            if let Err(refusal) = this.serve(&mut request, &mut reply).await {
-                screening::discard_body(&this.scene.host, &mut request).await;
-                reply.refuse(refusal);
+            let mut reply = Reply::new(&this.context.gateway, &request, responder);
+            if let Err(rejection) = this.serve(&mut request, &mut reply).await {
+                screening::discard_body(&this.context.host, &mut request).await;
+                reply.refuse(rejection);
             }
         });
     }
@@ -130,7 +95,7 @@ impl Object {
         self.changed.notify();
     }
 
-    async fn serve(self: &Rc<Self>, request: &mut Request, reply: &mut Reply) -> Result<(), Refusal> {
+    async fn serve(self: &Rc<Self>, request: &mut Request, reply: &mut Reply) -> Result<(), Rejection> {
         let Some(Ticket { purpose, identity, detail }) = Ticket::of(request) else {
             if let Some(session) = self.stored_session().await? {
                 session.on_alarm(self.visitors.get() > 1).await;
@@ -141,51 +106,52 @@ impl Object {
         let identity = Rc::new(identity);
         match purpose {
             Purpose::Open => {
-                let session = Session::new(&self.scene, &identity)?;
+                let session = CallerSession::new(&self.context, &identity)?;
                 self.session.replace(Some(session.clone()));
                 session.open(request, reply, &detail.unwrap_or_default()).await
             }
             Purpose::Session => {
                 let unknown =
-                    || Refusal::new(404, Code::SessionLost, "There is no such session. Begin again with initialize.");
+                    || Rejection::new(404, Code::SessionLost, "There is no such session. Begin again with initialize.");
                 self.stored_session().await?.ok_or_else(unknown)?.serve(request, reply, &identity).await
             }
             Purpose::Translation => self.translate(request, reply, &identity).await,
             Purpose::Socket => {
                 detail.inspect(|protocol| reply.headers.push("sec-websocket-protocol", protocol));
-                Ok(super::socket::serve(&self.scene, request, reply, &identity).await?)
+                Ok(super::socket::serve(&self.context, request, reply, &identity).await?)
             }
             Purpose::Token => {
-                let header = credential::shared_header(&self.scene.gateway, &*self.credentials()?, detail).await;
+                let header = credential::shared_header(&self.context.gateway, &*self.credentials()?, detail).await;
                 reply.json(200, serde_json::to_string(&header).unwrap_or_default().as_bytes());
                 Ok(())
             }
         }
     }
 
-    async fn stored_session(self: &Rc<Self>) -> Result<Option<Rc<Session>>> {
+    async fn stored_session(self: &Rc<Self>) -> Result<Option<Rc<CallerSession>>> {
         if self.session.borrow().is_none() {
             let this = self.clone();
-            let load =
-                async move { Session::restore(&this.scene).await.map(|session| drop(this.session.replace(session))) };
-            self.loading.join(&self.scene.host.tasks, || load).await?;
+            let load = async move {
+                CallerSession::restore(&this.context).await.map(|session| drop(this.session.replace(session)))
+            };
+            self.loading.join(&self.context.host.tasks, || load).await?;
         }
         Ok(self.session.borrow().clone().filter(|session| session.is_open()))
     }
 
-    async fn translate(&self, request: &mut Request, reply: &Reply, identity: &Rc<Identity>) -> Result<(), Refusal> {
-        let (body, lease) = screening::read_post(&self.scene, request).await?;
+    async fn translate(&self, request: &mut Request, reply: &Reply, identity: &Rc<Identity>) -> Result<(), Rejection> {
+        let (body, lease) = screening::read_post(&self.context, request).await?;
         let known = self.translator.borrow().clone();
         let translator = known.map(Ok).unwrap_or_else(|| {
-            let knowledge = Knowledge { era: Some(Era::Handshake).into(), ..Knowledge::default() };
-            self.scene.relay(identity, &self.scene.gateway.translating_config, &Rc::new(knowledge), Rc::new(Nowhere))
+            let layers = Layers { era: Some(Era::Handshake), ..Layers::default() };
+            self.context.relay(identity, &self.context.gateway.translating_config, &layers, None)
         })?;
         self.translator.replace(Some(translator.clone()));
         let message = screening::messages(body)?.pop().filter(|message| message.id().is_some() && !message.is_answer());
         match message {
             Some(message) => {
-                let park = Box::new(self.parking.admit(&self.scene, &message, &lease)?);
-                calls::serve_modern(&self.scene, &translator.sibling(), message, identity, reply, lease, park).await;
+                let park = Box::new(self.parking.admit(&self.context, &message, &lease)?);
+                calls::serve_modern(&self.context, &translator.sibling(), message, identity, reply, lease, park).await;
             }
             // The session is shared, so no caller may send it notifications or responses.
             None => reply.empty(202),
@@ -194,9 +160,9 @@ impl Object {
     }
 
     fn credentials(&self) -> Result<Rc<Credentials>> {
-        let config = self.scene.gateway.client_credentials.as_ref().unwrap_or(&self.scene.gateway.config);
+        let config = self.context.gateway.client_credentials.as_ref().unwrap_or(&self.context.gateway.config);
         let credentials =
-            self.credentials.take().map_or_else(|| Credentials::new(&self.scene.host, config).map(Rc::new), Ok)?;
+            self.credentials.take().map_or_else(|| Credentials::new(&self.context.host, config).map(Rc::new), Ok)?;
         Ok(self.credentials.borrow_mut().insert(credentials).clone())
     }
 }

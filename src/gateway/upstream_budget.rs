@@ -5,30 +5,31 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 
 use super::{
-    Scene,
+    RequestContext,
     load::{Lease, SMALL_BYTES},
 };
 use crate::{
     error::{Code, Result},
     host::{Backoff, Body, Http, Pending, Request, Response},
     jsonrpc::GROWTH,
+    sse,
 };
 
 /// Longer than `STALL`, so that an answer outwaits a client that has stopped reading.
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// The HTTP port of a relay.
-pub struct Intake(pub Scene);
+pub struct BudgetedHttp(pub RequestContext);
 
-impl Http for Intake {
+impl Http for BudgetedHttp {
     fn send(&self, request: &Request) -> Pending<Response> {
-        let (scene, sending) = (self.0.clone(), self.0.host.ports.http.send(request));
+        let (context, sending) = (self.0.clone(), self.0.host.ports.http.send(request));
         Box::pin(async move {
             let Response { status, headers, mut body } = sending.await?;
             let length = headers.get("content-length").and_then(|text| text.parse::<usize>().ok());
             if length.is_none_or(|bytes| bytes > SMALL_BYTES) || headers.get("content-encoding").is_some() {
-                let (lease, has_events) = (Lease::new(&scene), headers.has_content_type("text/event-stream"));
-                let meter = Meter { scene, body, lease, has_events, unfinished: 0, has_finished_one: false, last: 0 };
+                let (lease, has_events) = (Lease::new(&context), headers.has_content_type(sse::MEDIA_TYPE));
+                let meter = Meter { context, body, lease, has_events, unfinished: 0, has_finished_one: false, last: 0 };
                 let step = async |mut meter: Meter| Some((meter.next().await?, meter));
                 body = Box::pin(stream::unfold(meter, step).fuse());
             }
@@ -38,7 +39,7 @@ impl Http for Intake {
 }
 
 struct Meter {
-    scene: Scene,
+    context: RequestContext,
     body: Body,
     lease: Lease,
     has_events: bool,
@@ -50,7 +51,7 @@ struct Meter {
 
 impl Meter {
     async fn next(&mut self) -> Option<Result<Vec<u8>>> {
-        // The reader asks for more once it has passed on what it had, and then an outlet counts that.
+        // The reader asks for more once it has passed on what it had, and then a response queue counts that.
         if std::mem::take(&mut self.has_finished_one) {
             self.lease.hold_answers(0);
         }
@@ -62,7 +63,7 @@ impl Meter {
         if self.unfinished > SMALL_BYTES && !self.find_room().await {
             return Some(Err(Code::Timeout.error("other large answers left the gateway no room for this one")));
         }
-        if let Some(end) = self.has_events.then(|| end_of_last_event(self.last, &chunk)).flatten() {
+        if let Some(end) = self.has_events.then(|| sse::end_of_last_event(self.last, &chunk)).flatten() {
             (self.unfinished, self.has_finished_one) = (chunk.len() - end, true);
         }
         self.last = chunk.last().copied().unwrap_or(self.last);
@@ -71,7 +72,7 @@ impl Meter {
 
     /// Looks again and again, because the request that makes room cannot wake this one.
     async fn find_room(&self) -> bool {
-        let Scene { gateway, host, .. } = &self.scene;
+        let RequestContext { gateway, host, .. } = &self.context;
         let bytes = self.unfinished.saturating_mul(GROWTH).min(gateway.options.max_message_size);
         let (started, mut backoff) = (host.now(), Backoff::new(Duration::from_millis(5), Duration::from_millis(100)));
         while !self.lease.grow_answer(bytes) {
@@ -82,13 +83,4 @@ impl Meter {
         }
         true
     }
-}
-
-/// Where the last blank line in `chunk` is. `before` is the byte that came before the chunk.
-fn end_of_last_event(before: u8, chunk: &[u8]) -> Option<usize> {
-    let is_blank_line = |index: &usize| {
-        let previous = index.checked_sub(1).and_then(|index| chunk.get(index)).unwrap_or(&before);
-        matches!((previous, chunk.get(*index)), (b'\n', _) | (b'\r', Some(b'\r')))
-    };
-    memchr::memchr2_iter(b'\n', b'\r', chunk).filter(is_blank_line).max()
 }

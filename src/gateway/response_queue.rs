@@ -9,15 +9,17 @@ use std::{
 };
 
 use super::{
-    Scene,
+    RequestContext,
     load::{Lease, SMALL_BYTES, STALL},
     reply::Reply,
 };
 use crate::{
+    bridge::{Answers, Sink, as_message},
+    error::Result,
     host::{Finally, Host, Notifier, race},
     jsonrpc::{Kind, Message},
     protocol::{code, header},
-    transport::Sink,
+    sse,
 };
 
 /// A larger message is written in pieces, so that it stays counted until its client has taken it.
@@ -31,7 +33,7 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 const EAGER_HEARTBEAT: Duration = Duration::from_secs(1);
 const EAGER_FOR: Duration = Duration::from_secs(60);
 
-pub struct Outlet {
+pub struct ResponseQueue {
     host: Rc<Host>,
     queue: RefCell<VecDeque<Message>>,
     bytes: Cell<usize>,
@@ -41,8 +43,8 @@ pub struct Outlet {
     /// Answers that are still to come.
     owed: Cell<usize>,
     readers: Cell<usize>,
-    /// Takes the server's messages once this outlet's client has gone.
-    fallback: Option<Rc<Outlet>>,
+    /// Takes the server's messages once this queue's client has gone.
+    fallback: Option<Rc<ResponseQueue>>,
     is_abandoned: Cell<bool>,
     changed: Notifier,
 }
@@ -58,14 +60,20 @@ pub enum Form {
     Socket,
 }
 
-impl Outlet {
-    pub fn new(scene: &Scene, fallback: Option<Rc<Self>>) -> Rc<Self> {
+enum Step {
+    Message(Message),
+    Silence,
+    End,
+}
+
+impl ResponseQueue {
+    pub fn new(context: &RequestContext, fallback: Option<Rc<Self>>) -> Rc<Self> {
         Rc::new(Self {
-            host: scene.host.clone(),
+            host: context.host.clone(),
             queue: RefCell::default(),
             bytes: Cell::new(0),
             writing: Cell::new(0),
-            lease: Lease::new(scene),
+            lease: Lease::new(context),
             owed: Cell::new(0),
             readers: Cell::new(0),
             fallback,
@@ -132,14 +140,14 @@ impl Outlet {
         let next = async || {
             self.count_writing(0);
             let is_eager = matches!(form, Form::Answer { is_modern: true }) && host.since(started) < EAGER_FOR;
-            let look = || self.pop().map(Some).or((has_end && !self.is_owed()).then_some(None));
-            host.within(if is_eager { EAGER_HEARTBEAT } else { HEARTBEAT }, self.changed.until_some(look)).await
+            let look = || self.pop().map(Step::Message).or((has_end && !self.is_owed()).then_some(Step::End));
+            let heartbeat = if is_eager { EAGER_HEARTBEAT } else { HEARTBEAT };
+            host.within(heartbeat, self.changed.until_some(look)).await.unwrap_or(Step::Silence)
         };
-        // `None` is a silence, and `Some(None)` the end.
-        let mut step = None;
+        let mut step = Step::Silence;
         if let Form::Answer { is_modern } = form {
             match next().await {
-                Some(Some(answer)) if answer.is_answer() => return self.write_json(reply, answer, *is_modern).await,
+                Step::Message(answer) if answer.is_answer() => return self.write_json(reply, answer, *is_modern).await,
                 other => step = other,
             }
         }
@@ -149,11 +157,11 @@ impl Outlet {
         loop {
             on_step();
             match (step, form) {
-                (Some(None), _) => return Some(()),
-                (Some(Some(message)), Form::Socket) => reply.responder.write(&message.into_line()).await,
-                (Some(Some(message)), _) => self.write_events(reply, message).await?,
-                (None, Form::Socket) => {}
-                (None, _) => self.write(reply, b":\n\n").await?,
+                (Step::End, _) => return Some(()),
+                (Step::Message(message), Form::Socket) => reply.responder.write(&message.into_line()).await,
+                (Step::Message(message), _) => self.write_events(reply, message).await?,
+                (Step::Silence, Form::Socket) => {}
+                (Step::Silence, _) => self.write(reply, sse::COMMENT).await?,
             }
             step = next().await;
         }
@@ -192,7 +200,7 @@ impl Outlet {
     async fn write_events(&self, reply: &Reply, first: Message) -> Option<()> {
         let (mut events, mut next) = (Vec::new(), Some(first));
         while let Some(line) = next.map(Message::into_line) {
-            events.extend_from_slice(b"data: ");
+            events.extend_from_slice(sse::EVENT_START);
             if line.len() > PIECE_BYTES {
                 self.count_writing(line.len());
                 self.write(reply, &std::mem::take(&mut events)).await?;
@@ -200,7 +208,7 @@ impl Outlet {
             } else {
                 events.extend_from_slice(&line);
             }
-            events.extend_from_slice(b"\n\n");
+            events.extend_from_slice(sse::EVENT_END);
             next = (events.len() < SMALL_BYTES).then(|| self.pop()).flatten();
         }
         self.write(reply, &events).await
@@ -218,7 +226,13 @@ fn status_of(answer: &Message, is_modern: bool) -> u16 {
     }
 }
 
-impl Sink for Outlet {
+impl Answers for ResponseQueue {
+    fn answer(&self, id: &str, outcome: Result<Message>) {
+        self.send(as_message(id, outcome));
+    }
+}
+
+impl Sink for ResponseQueue {
     fn send(&self, message: Message) {
         if self.is_abandoned.get() {
             if let Some(other) = self.fallback.as_ref().filter(|_| !message.is_answer()) {

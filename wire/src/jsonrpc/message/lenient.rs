@@ -1,0 +1,93 @@
+//! Reads what a server sent, forgiving whatever leaves no doubt about the message that was meant.
+
+use std::mem;
+
+use super::{Invalid, Message, parse::into_text};
+use crate::jsonrpc::{Object, cursor::Cursor};
+
+/// After so many objects that are no message, the rest of the text is taken as one more.
+const INVALID_OBJECTS: usize = 64;
+
+/// The messages in one body or event: a single one, an array, or several in a row.
+pub struct ServerMessages {
+    text: String,
+    at: usize,
+    invalid_count: usize,
+}
+
+impl ServerMessages {
+    /// A byte that is not UTF-8 becomes U+FFFD.
+    pub fn new(bytes: Vec<u8>) -> Self {
+        let text = into_text(bytes).unwrap_or_else(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { text, at: 0, invalid_count: 0 }
+    }
+
+    /// Whether some messages have been read and others may follow.
+    pub fn is_halfway(&self) -> bool {
+        self.at > 0
+    }
+
+    fn take_rest(&mut self) -> String {
+        self.text.drain(..mem::take(&mut self.at));
+        mem::take(&mut self.text)
+    }
+}
+
+impl Iterator for ServerMessages {
+    type Item = Result<Message, Invalid>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        // Nearly always the text is one sound message, which is then neither scanned twice nor copied.
+        if self.at == 0 && self.text.trim_ascii_start().starts_with('{') {
+            match Message::parse(mem::take(&mut self.text)) {
+                Ok(message) => return Some(Ok(message)),
+                Err(invalid) => self.text = invalid.text,
+            }
+        }
+        let mut cursor = Cursor::new(self.text.as_bytes(), self.at);
+        while let separator @ (b'[' | b',' | b']') = cursor.peek()? {
+            cursor.token(separator);
+        }
+        let may_be_message = cursor.peek() == Some(b'{') && self.invalid_count < INVALID_OBJECTS;
+        let Some(span) = may_be_message.then(|| cursor.value()).flatten() else {
+            return Some(Message::parse(self.take_rest()));
+        };
+        self.at = span.end;
+        let parsed = Message::parse(self.text.get(span)?.to_owned()).or_else(mend);
+        self.invalid_count += usize::from(parsed.is_err());
+        Some(parsed)
+    }
+}
+
+/// Some serializers write every field of the envelope, as `null` where it does not apply, or leave out the version.
+fn mend(invalid: Invalid) -> Result<Message, Invalid> {
+    let mut envelope = Object::or_empty(Some(&invalid.text));
+    let is_set = |envelope: &Object, key| envelope.get(key).is_some_and(|json| json != "null");
+    let unused: &[&str] = if is_set(&envelope, "method") {
+        &["id", "params", "result", "error"]
+    } else if is_set(&envelope, "error") {
+        &["method", "params", "result"]
+    } else {
+        &["method", "params", "error"]
+    };
+    for key in unused {
+        if !is_set(&envelope, key) {
+            envelope = envelope.without(key);
+        }
+    }
+    if !is_set(&envelope, "jsonrpc") && is_set(&envelope, "id") {
+        envelope = envelope.with("jsonrpc", "\"2.0\"");
+    }
+    let mended = Message::parse(envelope.json());
+    mended.map_err(|_| invalid)
+}
+
+/// How many bytes at the start are whole JSON objects or arrays.
+pub fn whole_values(bytes: &[u8]) -> usize {
+    let mut length = 0;
+    let mut cursor = Cursor::new(bytes, if bytes.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 });
+    while matches!(cursor.peek(), Some(b'{' | b'[')) && cursor.value().is_some() {
+        length = cursor.position();
+    }
+    length
+}
