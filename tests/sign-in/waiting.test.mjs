@@ -17,7 +17,7 @@ describe('a slow sign-in', { concurrency: true }, () => {
     const announcing = { listChanged: true };
     assert.equal(protocolVersion, '2025-06-18');
     assert.deepEqual(capabilities, { tools: announcing, prompts: announcing, resources: announcing });
-    assert.deepEqual(await toolsOf(client), []);
+    assert.deepEqual(await toolsOf(client), ['sign_in']);
     assert.match((await client.error(client.call())).message, /Sign-in to the server is pending.*open http/);
     user.browser.attend();
     await announcement(client);
@@ -44,17 +44,17 @@ describe('a slow sign-in', { concurrency: true }, () => {
     const { user } = await protect(t, { away: true, kind: ModernServer });
     const client = user.bridge({ modern: true });
     assert.deepEqual((await client.result(client.request('server/discover'))).supportedVersions, ['2026-07-28']);
-    assert.deepEqual(await toolsOf(client), []);
+    assert.deepEqual(await toolsOf(client), ['sign_in']);
     user.browser.attend();
     await until(async () => (await toolsOf(client)).includes('echo'));
   });
 
   for (const open of [['initialize'], ['initialize', 'notifications/initialized']]) {
-    test(`the first list is empty and then announced where only ${open.join(' and ')} need no token`, async (t) => {
+    test(`the first list offers the sign-in, and is announced afterwards, where only ${open.join(' and ')} need no token`, async (t) => {
       const { server, user } = await protect(t, { away: true, guard: { isPublic: (x) => open.includes(x.method) } });
       const client = user.bridge();
       await client.handshake();
-      assert.deepEqual(await toolsOf(client), []);
+      assert.deepEqual(await toolsOf(client), ['sign_in']);
       user.browser.attend();
       await announcement(client);
       assert.deepEqual(await toolsOf(client), ['echo']);
