@@ -21,10 +21,9 @@ export interface SocketClient extends HttpClient {
 function headerList(lines: string, defaults: [string, string][]): string[] {
   const headers = lines.split('\n');
   headers.pop();
-  for (let index = 0; index < headers.length; index += 2) headers[index] = headers[index]!.toLowerCase();
-  for (const [name, value] of defaults) {
-    if (!headers.some((each, index) => index % 2 === 0 && each === name)) headers.push(name, value);
-  }
+  const names: string[] = [];
+  for (let index = 0; index < headers.length; index += 2) names.push((headers[index] = headers[index]!.toLowerCase()));
+  for (const [name, value] of defaults) if (!names.includes(name)) headers.push(name, value);
   return headers;
 }
 

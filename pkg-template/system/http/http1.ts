@@ -107,7 +107,7 @@ export class Http1Connection {
     this.#isBusy = true;
     let response: IncomingMessage | undefined;
     let isWritten = false;
-    exchange.cancel = () => request.destroy();
+    exchange.cancelWith(() => request.destroy());
     request.on('socket', () => (isWritten = true));
     request.on('response', (incoming) => {
       response = incoming;

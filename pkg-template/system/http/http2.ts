@@ -16,7 +16,7 @@ const CONNECTION_WINDOW = 1 << 30;
 const PING_PATIENCE_MS = 2000;
 /** How much longer it has before its event streams are given up too. */
 const LAST_CHANCE_MS = 8000;
-const [NO_ERROR, REFUSED_STREAM, HTTP_1_1_REQUIRED] = [0, 7, 13];
+const [NO_ERROR, REFUSED_STREAM, CANCEL, HTTP_1_1_REQUIRED] = [0, 7, 8, 13];
 
 const SESSION_OPTIONS = {
   settings: { enablePush: false, initialWindowSize: STREAM_WINDOW, maxHeaderListSize: 256 << 10 },
@@ -110,7 +110,7 @@ export class Http2Connection {
     const stream = this.#session.request(fieldsOf(exchange.request), { endStream: body.length === 0 });
     let streamError: Error | undefined;
     this.#exchanges.add(exchange);
-    exchange.cancel = () => stream.close(load('node:http2').constants.NGHTTP2_CANCEL);
+    exchange.cancelWith(() => stream.close(CANCEL));
     stream.on('response', (fields) => {
       this.#heard();
       this.#dialer.hasBeenAnswered = true;

@@ -31,7 +31,7 @@ export class Pool implements Http1Owner, Http2Owner {
   send(exchange: SocketExchange): void {
     // Who may answer with events is talked to for long, unlike a host that serves a token or a document.
     this.#idle.wantsWitness ||= exchange.request.headers.some((each) => each.includes('text/event-stream'));
-    exchange.cancel = undefined;
+    exchange.cancelWith(undefined);
     this.#waiting.push(exchange);
     this.#dispatch();
   }
