@@ -99,6 +99,11 @@ export const GROUPS = {
   },
   'Sign-in without a browser': {
     'device-code': { option: 'oauth.grant=device-code', help: 'Show a code to enter on another device' },
+    'device-endpoint': {
+      value: 'URL',
+      option: 'oauth.deviceEndpoint',
+      help: 'Where to get that code, if the metadata does not say',
+    },
     'client-credentials': { option: 'oauth.grant=client-credentials', help: 'Sign in as the client itself' },
     'token-endpoint': {
       value: 'URL',
