@@ -27,11 +27,12 @@ const withGateway = {
     })),
 };
 
-/** CommonJS output is never split, so the one large library that few runs need is set apart by hand. */
-const socksApart = {
-  name: 'socks-apart',
+/** CommonJS output is never split, so what few runs need is set apart by hand: each file, by how it is imported. */
+const APART = { './socks-library.ts': './socks.cjs', './migrate/main.ts': './migrate.cjs' };
+const apart = {
+  name: 'apart',
   setup: (build) =>
-    build.onResolve({ filter: /^\.\/socks-library\.ts$/ }, () => ({ path: './socks.cjs', external: true })),
+    build.onResolve({ filter: /\.ts$/ }, ({ path }) => APART[path] && { path: APART[path], external: true }),
 };
 
 /** Resolves to the files that went in. */
@@ -67,9 +68,12 @@ export async function bundle({ keepsNames }) {
       entryPoints: {
         command: 'pkg-template/cli/main.ts',
         keeper: 'pkg-template/system/keeper.ts',
+        migrate: 'pkg-template/cli/migrate/main.ts',
         socks: 'pkg-template/system/http/socks-library.ts',
       },
-      plugins: [socksApart],
+      plugins: [apart],
+      // The default build of jsonc-parser loads its parts in a way that cannot be bundled.
+      alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
       outdir: at('pkg'),
       outExtension: { '.js': '.cjs' },
       platform: 'node',

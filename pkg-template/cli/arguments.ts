@@ -27,9 +27,10 @@ export function suggest(word: string, known: string[], prefix = ''): string {
 const isFlag = (name: string): name is FlagName => Object.hasOwn(FLAGS, name);
 
 function unknownFlag(name: string, typed: string): GangwayError {
-  const advice = ['y', 'yes'].includes(name)
-    ? " It is npx's: remove it, and the package's name after it."
-    : suggest(name.toLowerCase(), Object.keys(FLAGS), '--');
+  const advice =
+    name === 'y'
+      ? " It is npx's: remove it, and the package's name after it."
+      : suggest(name.toLowerCase(), Object.keys(FLAGS), '--');
   return usageError(`Unknown flag ${typed}.${advice}`);
 }
 
@@ -43,7 +44,7 @@ const EXPANDED_ELSEWHERE: FlagName[] = [
 /** These name a variable. Its value in place of its name is a secret that an error might repeat. */
 const namesVariable = (name: FlagName) => name.endsWith('-env');
 /** For these an empty value says something, or must not pass unnoticed. */
-const KEPT_WHEN_EMPTY: FlagName[] = ['resource', 'scope', 'tools', 'path', 'header-command'];
+const KEPT_WHEN_EMPTY: FlagName[] = ['resource', 'scope', 'tools', 'path', 'header-command', 'file'];
 
 /** The subcommands that take a server's command. */
 const STARTS_SERVER = ['run', 'check'];
@@ -76,7 +77,8 @@ export class Arguments {
         // With one dash, `-debug` would be read as five short flags.
         const word = /^-(\w[\w-]+)/.exec(args[token.index] ?? '')?.[1];
         if (word) throw unknownFlag(word, `-${word}`);
-        this.#add(token.name, token.rawName, token.value, token.inlineValue);
+        const name = token.name === 'y' && this.words[0] === 'migrate' ? 'yes' : token.name;
+        this.#add(name, token.rawName, token.value, token.inlineValue);
         if (token.value === undefined) afterSwitch = token.index + 1;
       } else if (this.#isCommand(args.slice(token.index))) {
         this.command = args.slice(token.index);

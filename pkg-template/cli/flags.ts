@@ -132,7 +132,7 @@ export const GROUPS = {
     'idp-id-token-file': { value: 'PATH', help: "The user's ID token, read afresh each time" },
   },
   'Running a server (run, check)': {
-    port: { value: 'PORT', help: "The server's port (BRIDGE_GATEWAY_PORT, else a free one)" },
+    port: { value: 'PORT', option: 'port', help: "The server's port (BRIDGE_GATEWAY_PORT, else a free one)" },
     path: { value: 'PATH', help: 'Its MCP path (/mcp)' },
     env: {
       value: 'NAME=VALUE',
@@ -147,12 +147,22 @@ export const GROUPS = {
       option: 'ttlSeconds',
       help: 'How long each token lasts (3600, which is the most)',
     },
-    'ready-timeout': { value: 'SECONDS', help: 'How long the server may take to listen (45)' },
+    'ready-timeout': {
+      value: 'SECONDS',
+      option: 'readyTimeoutMs',
+      help: 'How long the server may take to listen (45)',
+    },
     'no-auth-checks': { help: 'For check: do not expect bad tokens to be refused' },
+  },
+  'Moving from mcp-remote (migrate)': {
+    file: { value: 'PATH', repeats: true, help: "Rewrite this file, and not the known clients'" },
+    yes: { help: 'Do not ask first' },
+    undo: { help: 'Put the files back as they were' },
   },
   Output: {
     json: { help: 'For check, login and status: print JSON' },
-    debug: { help: 'Log every exchange to stderr, with secrets redacted' },
+    debug: { help: 'Log every exchange, with secrets redacted' },
+    'log-file': { value: 'PATH', help: 'Keep the log here, and not in the state folder' },
     silent: { help: 'Log nothing but what a person must act on' },
     help: { help: 'Show this text' },
     version: { help: 'Show the version' },
@@ -170,6 +180,7 @@ const namesIn = (group: object) => Object.keys(group) as FlagName[];
 export const SERVER_FLAGS = namesIn(GROUPS['Running a server (run, check)']).filter(
   (name) => name !== 'no-auth-checks',
 );
+export const MIGRATE_FLAGS = namesIn(GROUPS['Moving from mcp-remote (migrate)']);
 export const SIGN_IN_FLAGS: FlagName[] = [
   ...namesIn(GROUPS['Sign-in without a browser']),
   'client-id',
@@ -188,7 +199,8 @@ Usage:
   mcp-gangway check [flags] -- <command>      Start a server, test it and its token checks
   mcp-gangway login <url> [flags]             Sign in now; the returned URL can be pasted
   mcp-gangway logout <url> [flags]            Revoke and forget a sign-in
-  mcp-gangway status <url> [flags]            Show a sign-in
+  mcp-gangway status [url] [flags]            Show a sign-in, or list them all
+  mcp-gangway migrate [flags]                 Move clients' configurations from mcp-remote
   mcp-gangway keygen                          Print a signing key for the Worker
 `;
 

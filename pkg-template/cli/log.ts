@@ -1,6 +1,7 @@
-// All that goes to stderr.
+// All that goes to stderr, and from there to the log file.
 import type { BridgeEvent, BridgeOptions, LogLevel } from '../core/types.ts';
 import type { Arguments } from './arguments.ts';
+import { append } from './log-file.ts';
 
 /** Past this backlog nobody is reading, and the log is dropped rather than kept in memory. */
 const UNREAD_BYTES = 4 << 20;
@@ -25,19 +26,48 @@ function describe(event: BridgeEvent): string {
   }
 }
 
-let shown: LogLevel[] = ['prompt', 'warn', 'info'];
+/** An `error` ends the command. */
+type Level = LogLevel | 'error';
 
-export function startLogging(args: Arguments): void {
-  if (args.has('silent')) shown = ['prompt'];
-  if (args.has('debug')) shown = ['prompt', 'warn', 'info', 'debug'];
+let shown: Level[] = ['error', 'prompt', 'warn', 'info'];
+let isDebugging = false;
+/** Where entries are also kept. The usual file is looked for at the first of them, which most runs never have. */
+let file: 'none' | 'usual' | { named: string } = 'none';
+/** Tells apart the entries of the bridges that share the file. */
+let subject = '';
+
+/** Before the flags are read, so that a mistake in them is kept too. */
+export function keepLog(): void {
+  file = 'usual';
 }
 
-function log(level: LogLevel, text: string): void {
-  if (shown.includes(level)) say(text);
+export function startLogging(args: Arguments): void {
+  isDebugging = args.has('debug');
+  if (args.has('silent') && !isDebugging) shown = ['error', 'prompt'];
+  if (isDebugging) keepLog();
+  // These two leave nothing in the state folder. The flags are only looked at: `--store` may yet be without effect.
+  if (args.command || args.flags.some(([name, value]) => name === 'store' && value === 'memory')) file = 'none';
+  const named = args.text('log-file');
+  if (named) file = { named };
+}
+
+export function hideWarnings(): void {
+  shown = ['error'];
+}
+
+export function log(level: Level, text: string): void {
+  if (level === 'debug' && !isDebugging) return;
+  if (level === 'debug' || shown.includes(level)) say(text);
+  if (file === 'none') return;
+  const isKept = append(file === 'usual' ? undefined : file.named, level, subject + text);
+  if (isKept || file === 'usual') return;
+  say(`The log cannot be written to ${file.named}.`);
+  file = 'none';
 }
 
 export const warn = (text: string): void => log('warn', text);
 
-export function logging(): Pick<BridgeOptions, 'log' | 'onEvent'> {
-  return shown.includes('debug') ? { log, onEvent: (event) => log('debug', describe(event)) } : { log };
+export function logging(url: string): Pick<BridgeOptions, 'log' | 'onEvent'> {
+  subject = URL.canParse(url) ? `${new URL(url).host}: ` : '';
+  return isDebugging ? { log, onEvent: (event) => log('debug', describe(event)) } : { log };
 }

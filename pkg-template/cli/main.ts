@@ -5,13 +5,15 @@ import type { Terminal } from '../system/browser.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { Arguments, suggest, usageError } from './arguments.ts';
 import { helpText } from './flags.ts';
-import { say, startLogging, warn } from './log.ts';
+import { keepLog, log, say, startLogging, warn } from './log.ts';
 import { check, logout, showSignIn } from './reports.ts';
 import { answerFirstRequest } from './start-error.ts';
 import { onSignal, relay } from './stdio.ts';
 import { remoteTarget, type Target } from './target.ts';
 
-const SUBCOMMANDS = ['run', 'check', 'login', 'logout', 'status', 'keygen'];
+const SUBCOMMANDS = ['run', 'check', 'login', 'logout', 'status', 'migrate', 'keygen'];
+/** As far as it can be told from a command line that may not parse. */
+const subcommand = process.argv.slice(2).find((word) => SUBCOMMANDS.includes(word));
 /** How long the end of the log may hold up the exit. */
 const LOG_PATIENCE_MS = 500;
 
@@ -61,6 +63,8 @@ async function main(args: Arguments): Promise<number> {
       return showSignIn(remote(rest), first, isJson);
     case 'logout':
       return logout(remote(rest));
+    case 'migrate':
+      return (await import('./migration.ts')).migration(args, rest);
     case 'keygen':
       process.stdout.write(await generateKey());
       return 0;
@@ -75,9 +79,8 @@ async function report(error: unknown): Promise<number> {
   const code = error instanceof GangwayError ? error.code : 'internal';
   const isUsage = code === 'invalid_option';
   const message = isUsage ? `${messageOf(error)} See mcp-gangway --help.` : messageOf(error);
-  say(message);
-  const [first = ''] = process.argv.slice(2);
-  if (first === 'run' || !SUBCOMMANDS.includes(first)) await answerFirstRequest(code, message);
+  log('error', message);
+  if (subcommand === undefined || subcommand === 'run') await answerFirstRequest(code, message);
   return isUsage ? 2 : 1;
 }
 
@@ -92,6 +95,8 @@ function exit(exitCode: number): void {
 
 // A reader that has gone is no reason to crash.
 for (const output of [process.stdout, process.stderr]) output.on('error', () => {});
+
+if (subcommand === undefined) keepLog();
 
 void Promise.resolve()
   .then(() => main(new Arguments(process.argv.slice(2))))

@@ -1,4 +1,5 @@
 // From flags to the options and the platform that a bridge or a subcommand runs with.
+import { Connection } from '../core/connection.ts';
 import type { GangwayError } from '../core/errors.ts';
 import type { Platform } from '../core/platform.ts';
 import type { BridgeOptions } from '../core/types.ts';
@@ -7,7 +8,7 @@ import type { Terminal } from '../system/browser.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { socketClient } from '../system/socket-client.ts';
 import { type Arguments, parsePort, usageError } from './arguments.ts';
-import { OPTION_NAMES, SERVER_FLAGS, SIGN_IN_FLAGS } from './flags.ts';
+import { MIGRATE_FLAGS, OPTION_NAMES, SERVER_FLAGS, SIGN_IN_FLAGS } from './flags.ts';
 import { headerCommand } from './header-command.ts';
 import { fixedHeaders, hasAuthorization } from './headers.ts';
 import { logging, warn } from './log.ts';
@@ -68,7 +69,7 @@ export function relayOptions(args: Arguments, url: string): BridgeOptions {
     ignoreTools: args.all('ignore-tool'),
     readOnly: args.has('read-only'),
     optionNames: OPTION_NAMES,
-    ...logging(),
+    ...logging(url),
   };
 }
 
@@ -79,6 +80,7 @@ export function remoteTarget(args: Arguments, words: string[], terminal?: Termin
   if (!url) throw usageError("The server's URL is missing.");
   if (rest.length > 0 || /\D/.test(port ?? ''))
     throw usageError('Only a port may follow the URL. A value with spaces must be one argument, in quotes.');
+  args.refuse(MIGRATE_FLAGS, 'is for migrate');
   args.refuse(SERVER_FLAGS, 'is for a server that is started with run or check');
   if (args.has('no-oauth')) args.refuse(SIGN_IN_FLAGS, 'is for a sign-in, which --no-oauth turns off');
   const callbackPort = !port || port === '0' ? undefined : parsePort(port, 'The callback port');
@@ -91,4 +93,9 @@ export function remoteTarget(args: Arguments, words: string[], terminal?: Termin
   }
   const client = socketClient(network);
   return { platform: { ...systemDefaults, http: () => client }, options, preconnect: () => client.preconnect(url) };
+}
+
+/** Throws what the core would say about the options. A bridge that gets no input sends nothing. */
+export function vet(options: BridgeOptions): void {
+  new Connection({ ...systemDefaults, http: () => socketClient({}) }, options, { write: () => true }).end();
 }

@@ -20,7 +20,7 @@ export interface Platform {
 }
 
 /** Loads the module. The usual reason for a failure is a bundle that has left it behind. */
-export async function load(platform: Platform): Promise<void> {
+export async function load(platform: Pick<Platform, 'load'>): Promise<void> {
   try {
     await platform.load();
   } catch (error) {

@@ -1,3 +1,5 @@
-// `mcp-gangway/node`: the command's own store and browser, for programs on Node, Bun or Deno.
+// `mcp-gangway/node`: the command's own store, browser and server, for programs on Node, Bun or Deno.
 export { type BrowserOptions, systemBrowser } from './browser.ts';
 export { type FileStore, fileStore, type FileStoreOptions } from './file-store.ts';
+export type * from './server-types.ts';
+export { startServer } from './start-server.ts';

@@ -53,8 +53,8 @@ export interface Tree {
   stop(): Promise<void>;
 }
 
-export function startTree(command: string[], env: NodeJS.ProcessEnv, cwd?: string): Tree {
-  return process.platform === 'win32' ? startUnderKeeper({ command, env, cwd }) : startGroup({ command, env, cwd });
+export function startTree(order: Order): Tree {
+  return process.platform === 'win32' ? startUnderKeeper(order) : startGroup(order);
 }
 
 function startUnderKeeper(order: Order): Tree {

@@ -45,8 +45,26 @@ describe('the page on headless mode', { concurrency: 2 }, () => {
     assert.equal(steady(stdout), steady(blocksOf(text, 'text')[0]));
   });
 
+  test('has a startServer example that runs', async (t) => {
+    const code = blocksOf(text, 'js')
+      .find((block) => block.includes('startServer'))
+      .replace(
+        /from '(.*)'/g,
+        (_, name) =>
+          `from '${name === 'mcp-gangway/node' ? pathToFileURL(at('pkg', 'system.js')) : import.meta.resolve(name)}'`,
+      );
+    const { stdout, stderr } = await finish(t, process.execPath, ['--input-type=module', '-e', code], { cwd: project });
+    const scopes = stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line).claims.scope);
+    assert.deepEqual(scopes, ['notes:read', 'notes:write'], stderr);
+  });
+
   test('has a createIssuer example that runs', async (t) => {
-    const code = blocksOf(text, 'js')[0].replace("'jose'", JSON.stringify(import.meta.resolve('jose')));
+    const code = blocksOf(text, 'js')
+      .find((block) => block.includes('createIssuer'))
+      .replace("'jose'", JSON.stringify(import.meta.resolve('jose')));
     const { stdout, stderr } = await finish(t, process.execPath, ['--input-type=module', '-e', code], { cwd: at() });
     assert.equal(stdout, 'notes:read\n', stderr);
   });

@@ -1,11 +1,8 @@
-// The issuer that a server started by `run` or `check` is told to trust.
+// The issuer that a server of our own is told to trust.
 import { inCore } from '../core/errors.ts';
 import { createCoreIssuer, generateKey } from '../core/issuer.ts';
-import { tokenLifetime } from '../generated/gangway.js';
 import type { Forgery } from '../generated/twins.ts';
-import { listen } from '../system/listen.ts';
-import { type Arguments, usageError } from './arguments.ts';
-import { OPTION_NAMES } from './flags.ts';
+import { listen } from './listen.ts';
 
 export interface LocalIssuer {
   url: string;
@@ -15,25 +12,6 @@ export interface LocalIssuer {
   /** Tokens with those claims that are each wrong in one way. */
   forge(claims: string): Promise<Forgery[]>;
   close(): void;
-}
-
-export function lifetimeOf(args: Arguments): number {
-  const ms = args.duration('token-ttl');
-  return inCore(() => tokenLifetime(ms === undefined ? undefined : ms / 1000, OPTION_NAMES));
-}
-
-export function claimsOf(args: Arguments, aud: string): string {
-  const scopes = (args.text('scope') ?? process.env['BRIDGE_SCOPES'] ?? '').split(/[\s,]+/).filter(Boolean);
-  const extra = args.pairs('claim').map(([name, json]) => {
-    if (name === 'exp') throw usageError('--claim cannot set exp, because tokens are renewed. Use --token-ttl.');
-    try {
-      return [name, JSON.parse(json)];
-    } catch {
-      throw usageError(`--claim ${name} needs a JSON value. Text takes quotes: --claim '${name}="text"'.`);
-    }
-  });
-  const scope = scopes.join(' ') || undefined;
-  return JSON.stringify({ aud, sub: args.text('subject'), scope, ...Object.fromEntries(extra) });
 }
 
 /** Listens at once, and makes its key meanwhile. It serves public documents only, and to no other host name. */

@@ -3,8 +3,8 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import { GangwayError } from '../core/errors.ts';
-import { startTree } from '../system/process-tree.ts';
-import { toStderr } from './log.ts';
+import type { Order } from './keeper.ts';
+import { startTree } from './process-tree.ts';
 
 const POLL_MS = 5;
 const TAIL_CHARACTERS = 2000;
@@ -26,7 +26,15 @@ function accepts(port: number, host: string): Promise<void> {
 export const findListener = (port: number): Promise<string | undefined> =>
   Promise.any(['127.0.0.1', '::1'].map((address) => accepts(port, address).then(() => address))).catch(() => undefined);
 
-export interface Server {
+export interface Watch {
+  port: number;
+  readyTimeoutMs: number;
+  /** What to do about a server that does not listen in time. */
+  lateAdvice: string;
+  onOutput: ((text: string) => void) | undefined;
+}
+
+export interface ServerProcess {
   /** Resolves to the address that it listens on, and never if it fails first. */
   ready: Promise<string>;
   /** Resolves if it ends by itself or does not listen in time. */
@@ -34,14 +42,14 @@ export interface Server {
   stop(): Promise<void>;
 }
 
-export function startServer(command: string[], env: NodeJS.ProcessEnv, port: number, readyTimeoutMs: number): Server {
-  const tree = startTree(command, env);
+export function startProcess(order: Order, { port, readyTimeoutMs, lateAdvice, onOutput }: Watch): ServerProcess {
+  const tree = startTree(order);
   let tail = '';
   let isOver = false;
   for (const output of [tree.child.stdout, tree.child.stderr]) {
     output?.setEncoding('utf8').on('data', (text: string) => {
       tail = (tail + text).slice(-TAIL_CHARACTERS);
-      toStderr(text);
+      onOutput?.(text);
     });
   }
   let fail!: (problem: string) => void;
@@ -62,12 +70,12 @@ export function startServer(command: string[], env: NodeJS.ProcessEnv, port: num
   });
 
   const ready = new Promise<string>((resolve) => {
-    const deadline = Date.now() + readyTimeoutMs;
+    const deadline = performance.now() + readyTimeoutMs;
     const look = async (): Promise<void> => {
       const host = await findListener(port);
       if (host) return resolve(host);
-      const advice = 'It must listen on the port in PORT; or name its port with --port, or raise --ready-timeout';
-      if (Date.now() > deadline) fail(`did not listen on port ${port} within ${readyTimeoutMs / 1000} s. ${advice}`);
+      if (performance.now() > deadline)
+        fail(`did not listen on port ${port} within ${readyTimeoutMs / 1000} s. ${lateAdvice}`);
       if (!isOver) void sleep(POLL_MS).then(look);
     };
     void look();
