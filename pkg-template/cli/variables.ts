@@ -4,10 +4,10 @@ import { GangwayError } from '../core/errors.ts';
 /** `where` names the argument in an error. As in a shell, the default also stands in for an empty variable. */
 export function expand(where: string, text: string): string {
   return text.replace(/\$\{([^}]+?)(?::-([^}]*))?\}/g, (_, name: string, fallback: string | undefined) => {
-    const value = Object.hasOwn(process.env, name) ? process.env[name] : undefined;
     // A variable that was read from a file often ends in a line break.
-    if (fallback !== undefined) return value?.trim() || fallback;
-    if (value !== undefined) return value.trim();
+    const value = Object.hasOwn(process.env, name) ? process.env[name]?.replace(/[\r\n]+$/, '') : undefined;
+    if (fallback !== undefined) return value || fallback;
+    if (value !== undefined) return value;
     const advice = `Set it, or write \${${name}:-} if it is optional`;
     throw new GangwayError(
       'invalid_option',

@@ -58,9 +58,9 @@ function environmentOf(own: Record<string, string>, values: Placeholders): NodeJ
 export async function planServer(
   command: string[],
   options: ServerOptions,
-  names: Record<string, string> = {},
+  names?: Record<string, string>,
 ): Promise<PlannedServer> {
-  const nameOf = (option: keyof ServerOptions) => names[option] ?? `\`${option}\``;
+  const nameOf = (option: keyof ServerOptions) => names?.[option] ?? `\`${option}\``;
   const ttlSeconds = inCore(() => tokenLifetime(options.ttlSeconds, names));
   const readyTimeoutMs = (options.readyTimeoutMs ?? 45_000) || Infinity;
   // The issuer listens first, or it might be given the very port that was found free.

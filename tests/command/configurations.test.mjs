@@ -30,8 +30,8 @@ describe('a configuration', { concurrency: 2 }, () => {
 
   test('has its variables expanded in the URL and in flags, with their defaults', async (t) => {
     const server = await scripted(t, { tools: { hidden() {} } });
-    const flags = ['--header', 'X-A: ${UNSET:-a:b} ${EMPTY:-c} ${SET:-d}', '--ignore-tool', '${UNSET:-hidden}'];
-    const env = { BASE: server.url, EMPTY: '', SET: 'k3y\r\n' };
+    const flags = ['--header', 'X-A: ${UNSET:-a:b} ${EMPTY:-c}${SPACE}${SET:-d}', '--ignore-tool', '${UNSET:-hidden}'];
+    const env = { BASE: server.url, EMPTY: '', SPACE: ' ', SET: 'k3y\r\n' };
     const client = launch(t, ['${BASE}?key=${SET}&v=${UNSET:-2}', ...flags], { env });
     await client.handshake();
     assert.deepEqual([server.log[0].url.search, server.log[0].headers['x-a']], ['?key=k3y&v=2', 'a:b c k3y']);

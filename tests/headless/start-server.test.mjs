@@ -44,7 +44,7 @@ describe('startServer', { concurrency: 2 }, () => {
       ['node server.js', {}, /`command`/],
       [SERVER, { prot: 1 }, /`prot`/],
       [SERVER, { port: '80' }, /`port`/],
-      [SERVER, { ttlSeconds: 1 }, /ttlSeconds/],
+      [SERVER, { ttlSeconds: 1 }, /`ttlSeconds`/],
       [SERVER, { port }, /in use.*`port`/],
     ])
       await assert.rejects(startServer(command, options), { code: 'invalid_option', message });
