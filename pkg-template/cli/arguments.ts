@@ -188,6 +188,12 @@ export class Arguments {
   }
 }
 
+/** The subcommand or URL of a command line, even one that does not parse. */
+export function firstWordOf(args: string[]): string | undefined {
+  const takesValue = (word = '') => word.startsWith('--') && FLAGS[word.slice(2) as FlagName]?.value;
+  return args.find((word, index) => !word.startsWith('-') && !takesValue(args[index - 1]));
+}
+
 export function parsePort(text: string, what: string): number {
   const port = /^\d+$/.test(text.trim()) ? Number(text) : 0;
   if (port < 1 || port > 65_535) throw usageError(`${what} must be a number from 1 to 65535.`);

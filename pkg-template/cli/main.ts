@@ -3,17 +3,17 @@ import { GangwayError, messageOf } from '../core/errors.ts';
 import { generateKey } from '../core/issuer.ts';
 import type { Terminal } from '../system/browser.ts';
 import { systemDefaults } from '../system/defaults.ts';
-import { Arguments, suggest, usageError } from './arguments.ts';
+import { Arguments, firstWordOf, suggest, usageError } from './arguments.ts';
 import { helpText } from './flags.ts';
 import { keepLog, log, say, startLogging, warn } from './log.ts';
 import { check, logout, showSignIn } from './reports.ts';
+import { listSignIns } from './sign-ins.ts';
 import { answerFirstRequest } from './start-error.ts';
 import { onSignal, relay } from './stdio.ts';
 import { remoteTarget, type Target } from './target.ts';
 
 const SUBCOMMANDS = ['run', 'check', 'login', 'logout', 'status', 'migrate', 'keygen'];
-/** As far as it can be told from a command line that may not parse. */
-const subcommand = process.argv.slice(2).find((word) => SUBCOMMANDS.includes(word));
+const subcommand = SUBCOMMANDS.find((name) => name === firstWordOf(process.argv.slice(2)));
 /** How long the end of the log may hold up the exit. */
 const LOG_PATIENCE_MS = 500;
 
@@ -60,7 +60,7 @@ async function main(args: Arguments): Promise<number> {
     case 'login':
       return untilSignal(showSignIn(remote(rest, { input: process.stdin, say }), first, isJson));
     case 'status':
-      return showSignIn(remote(rest), first, isJson);
+      return rest.length > 0 ? showSignIn(remote(rest), first, isJson) : listSignIns(isJson, args.text('log-file'));
     case 'logout':
       return logout(remote(rest));
     case 'migrate':

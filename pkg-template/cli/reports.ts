@@ -3,6 +3,7 @@ import type { ErrorCode, GangwayError } from '../core/errors.ts';
 import { launch } from '../core/options.ts';
 import { type Launch, Program } from '../generated/gangway.js';
 import type { FileStore } from '../system/file-store.ts';
+import { historyOf } from './sign-ins.ts';
 import type { OwnServer, Target } from './target.ts';
 
 interface Step {
@@ -86,8 +87,9 @@ export async function showSignIn(target: Target, name: 'login' | 'status', asJso
     Store: stored?.protection && `${stored.path} (${protections[stored.protection]})`,
   };
   const lines = Object.entries(rows).flatMap(([label, value]) => (value ? [`  ${label.padEnd(7)}${value}`] : []));
-  const text = [status.signedIn ? 'Signed in.' : 'Not signed in.', ...lines].join('\n');
-  print(asJson ? JSON.stringify({ ...status, ...stored }, null, 2) : text);
+  const history = name === 'status' && stored ? await historyOf(key, String(target.options.url), status) : undefined;
+  const text = [status.signedIn ? 'Signed in.' : 'Not signed in.', ...lines, ...(history?.lines ?? [])].join('\n');
+  print(asJson ? JSON.stringify({ ...status, ...stored, ...history?.fields }, null, 2) : text);
   return status.signedIn ? 0 : 1;
 }
 

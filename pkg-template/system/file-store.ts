@@ -62,6 +62,14 @@ export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}
   let hasNoKeychain = protection === 'file';
   const locked = new Set<string>();
 
+  /** Readers that come together share one question to the keychain, and so one prompt for its password. */
+  const questions = new Map<string, Promise<Key | undefined>>();
+  function readKeyOnce(id: string): Promise<Key | undefined> {
+    const question = questions.get(id) ?? readKey(id).finally(() => questions.delete(id));
+    questions.set(id, question);
+    return question;
+  }
+
   async function keyForWriting(): Promise<Key | undefined> {
     if (hasNoKeychain) return undefined;
     try {
@@ -83,7 +91,7 @@ export function fileStore({ folder, protection = 'auto' }: FileStoreOptions = {}
       if (!sealed) return text;
       const unreachable = (error: unknown) =>
         Promise.reject(new Error(`its key is in a keychain that does not answer (${messageOf(error)})`));
-      const key = known?.id === sealed.keyId ? known : await readKey(sealed.keyId).catch(unreachable);
+      const key = known?.id === sealed.keyId ? known : await readKeyOnce(sealed.keyId).catch(unreachable);
       if (!key) throw new Error('its key is not in the keychain');
       known = key;
       return unseal(key, name, sealed);

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     advice::OptionNames,
+    auth::oauth,
     commands::forgeries,
     config,
     error::{Code, Result},
@@ -21,6 +22,12 @@ use crate::{
 #[wasm_bindgen(js_name = parseHeaders)]
 pub fn parse_headers(text: &str) -> Result<String, Thrown> {
     Ok(json!(Headers::parse_fields(text)?).to_string())
+}
+
+/// What `status` shows of a stored record and the note of its last failure.
+#[wasm_bindgen(js_name = summarizeSignIn, unchecked_return_type = "Summary | null")]
+pub fn summarize_sign_in(record: Option<String>, note: Option<String>) -> JsValue {
+    to_js(&oauth::summarize(record.as_deref(), note.as_deref(), now_ms()))
 }
 
 /// Whether a URL names this machine.

@@ -80,7 +80,7 @@ describe('a configuration', { concurrency: 2 }, () => {
 describe('a mistake reaches a client that hides stderr', { concurrency: 2 }, () => {
   const url = 'https://mcp.example/mcp';
   const mistakes = {
-    'a mistyped flag': [[url, '--heder', 'a:b'], /Unknown flag --heder\. Did you mean --header/],
+    'a mistyped flag': [['--tools', 'status', url, '--heder', 'a:b'], /Unknown flag --heder\. Did you mean --header/],
     'an unset variable': [[`${url}?key=\${UNSET}`], /The URL uses \$\{UNSET\}.*\$\{UNSET:-\}/],
     "npx's flag": [['-y', 'mcp-remote', url], /-y.*npx/],
     'what the core refuses': [['http://mcp.example/mcp'], /--allow-http/],

@@ -35,7 +35,7 @@ impl OAuth {
         let (grant, tokens) = (&record.grant, &record.tokens);
         let shown = |text: &str| self.client.host.secrets.excerpt(text);
         Ok(json!({
-            "signedIn": tokens.refresh.is_some() || !tokens.lifetime.is_over(self.client.host.unix_ms()),
+            "signedIn": record.is_signed_in(self.client.host.unix_ms()),
             "key": self.client.key,
             "issuer": shown(&grant.metadata.issuer),
             "clientId": shown(&self.client.client_info(grant).client_id),

@@ -21,6 +21,7 @@ mod registration;
 mod remedies;
 mod server_metadata;
 mod sign_in;
+mod summary;
 mod token;
 mod token_cache;
 
@@ -32,6 +33,7 @@ pub use prompt::Prompt;
 pub use record::Record;
 pub use remedies::Remedies;
 use sign_in::SignIn;
+pub use summary::summarize;
 use token_cache::{Renewal, Replaces, TokenCache};
 use url::Url;
 

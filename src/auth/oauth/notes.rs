@@ -10,6 +10,8 @@ use crate::{error::Result, protocol};
 pub const BOUND_ISSUER: &str = "issuer";
 /// Tells the copies that waited for a sign-in when and why it failed.
 pub const LAST_FAILURE: &str = "failure";
+/// Tells `status` why a sign-in or a refresh last failed.
+pub const SETBACK: &str = "setback";
 /// Tells the copies that wait for a sign-in what the person is asked to do.
 pub const PROMPT: &str = "prompt";
 /// The extras that the authorization server has refused.
@@ -23,12 +25,20 @@ pub const BEGUN: &str = "begun";
 pub fn all() -> impl Iterator<Item = &'static str> {
     let results = [protocol::method::INITIALIZE, protocol::method::DISCOVER, "resources/templates/list"];
     let lists = protocol::CATALOGS.iter().map(|catalog| catalog.list);
-    [BOUND_ISSUER, LAST_FAILURE, PROMPT, REFUSED_EXTRAS, RESERVE, BEGUN].into_iter().chain(results).chain(lists)
+    [BOUND_ISSUER, LAST_FAILURE, SETBACK, PROMPT, REFUSED_EXTRAS, RESERVE, BEGUN]
+        .into_iter()
+        .chain(results)
+        .chain(lists)
 }
 
 #[derive(Serialize, Deserialize)]
 struct Note {
     text: String,
+}
+
+/// The value in a note as the store holds it.
+pub fn value_in<T: DeserializeOwned>(stored: &str) -> Option<T> {
+    serde_json::from_str(&serde_json::from_str::<Note>(stored).ok()?.text).ok()
 }
 
 impl OAuthClient {

@@ -31,6 +31,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether this has a token that works, or can get one without a person.
+    pub fn is_signed_in(&self, unix_ms: u64) -> bool {
+        self.tokens.refresh.is_some() || !self.tokens.lifetime.is_over(unix_ms)
+    }
+
     /// Whether this holds a token other than the one that `used` holds.
     pub fn supersedes(&self, used: Option<&Self>) -> bool {
         used.is_none_or(|used| used.tokens.bearer != self.tokens.bearer)

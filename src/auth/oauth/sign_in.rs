@@ -121,7 +121,11 @@ impl SignIn {
     /// Signs in whatever is stored, and without queueing behind a bridge that cannot reach a browser.
     pub async fn force(&self, need: &Need) -> Result<()> {
         let sign_in = self.client.sign_in(&self.cache, need, Occasion::Login);
-        self.in_time(sign_in).await.map_err(|cause| cause.during("Sign-in failed"))
+        let outcome = self.in_time(sign_in).await;
+        if let Err(error) = &outcome {
+            self.client.note_setback(error).await;
+        }
+        outcome.map_err(|cause| cause.during("Sign-in failed"))
     }
 
     async fn in_time(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
@@ -156,6 +160,7 @@ impl SignIn {
         if let Some(_turn) = self.turn.take() {
             self.client.forget(notes::PROMPT).await;
             if let Err(error) = &outcome {
+                self.client.note_setback(error).await;
                 let host = &self.client.host;
                 let error = Error { message: host.secrets.redact(&error.message), ..error.clone() };
                 self.client.remember_value(notes::LAST_FAILURE, &FailedSignIn { unix_ms: host.unix_ms(), error }).await;

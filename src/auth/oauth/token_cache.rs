@@ -217,7 +217,11 @@ impl TokenCache {
 
     async fn spend(self: &Rc<Self>, latest: &Record, token: &str) -> Result<Renewal> {
         let (host, is_stored) = (&self.client.host, self.replaces().is_none());
-        let refresh = self.client.refresh(&latest.grant, token).await.map_err(|cause| {
+        let refresh = self.client.refresh(&latest.grant, token).await;
+        if let Err(cause) | Ok(Refresh::Ended(cause) | Refresh::Stuck(cause)) = &refresh {
+            self.client.note_setback(&cause.clone().during("A refresh failed")).await;
+        }
+        let refresh = refresh.map_err(|cause| {
             let cause = cause.during("The token could not be renewed for now");
             cause.advise("The sign-in is kept, so try again.").advise("If this lasts, run {command.login}.")
         })?;
