@@ -43,6 +43,10 @@ impl Attempt {
     pub fn new(may_ask: bool) -> Self {
         Self { may_ask, ..Self::default() }
     }
+
+    fn has_token(&self) -> bool {
+        self.has_own_authorization || self.record.is_some() && !self.remedies.is_withheld
+    }
 }
 
 impl Credentials {
@@ -94,7 +98,9 @@ impl Credentials {
 
     async fn answer_refusal(&self, response: &Response, attempt: &mut Attempt) -> Result<bool> {
         let (status, challenge) = (response.status, Challenge::of(&response.headers));
-        let is_unauthorized = status == 401 || challenge.is("invalid_token");
+        // Some gateways have only 403 for a request without a token.
+        let invites_sign_in = challenge.resource_metadata.is_some() && challenge.error.is_none();
+        let is_unauthorized = status == 401 || challenge.is("invalid_token") || invites_sign_in && !attempt.has_token();
         if let (Some(supplied), Some(used)) = (&self.supplied, &attempt.supplied)
             && is_unauthorized
             && !attempt.has_resupplied

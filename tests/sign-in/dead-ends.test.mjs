@@ -30,7 +30,7 @@ for (const [name, odd] of Object.entries(ANSWERS)) {
   });
 }
 
-test("a known client's token that gets a client error leads to a sign-in, and a server error does not", async () => {
+test("a known client's token that gets a client error leads to a sign-in, and a server error does not at once", async () => {
   const attempt = async (code) => {
     const routes = provider(
       (form) => form.refresh_token === STORED,
@@ -40,6 +40,35 @@ test("a known client's token that gets a client error leads to a sign-in, and a 
   };
   assert.equal((await attempt(404)).failure, undefined);
   assert.match((await attempt(500)).failure, /The sign-in is kept/);
+});
+
+test('a server error that only our token or client draws leads to a sign-in at the next start', async () => {
+  for (const isOdd of [(form) => form.refresh_token === STORED, (form) => !form.client_id.includes('unregistered')]) {
+    const script = { store: await staleStore(), routes: provider(isOdd, () => status(500)) };
+    assert.deepEqual((await meetRemote(script)).opened, []);
+    assert.equal((await signsIn(script)).opened.length, 1);
+  }
+});
+
+test('an error that everyone gets is waited out over restarts, but not for ever', async (t) => {
+  const script = {
+    store: await staleStore(),
+    routes: provider(
+      () => true,
+      () => status(500),
+    ),
+  };
+  for (let start = 0; start < 3; start++) assert.match((await meetRemote(script)).failure, /The sign-in is kept/);
+  t.mock.timers.enable({ apis: ['Date'], now: Date.now() + 31 * 60_000 });
+  assert.equal((await signsIn(script)).opened.length, 1);
+});
+
+test('a dead grant that is called an invalid request leads to a sign-in', async () => {
+  const routes = provider(
+    () => true,
+    () => status(400, { error: 'invalid_request' }),
+  );
+  assert.equal((await signsIn({ store: await staleStore(), routes })).opened.length, 1);
 });
 
 test('an outage that ends while it is examined opens no tab', async () => {

@@ -114,6 +114,30 @@ test('a resource that only the token endpoint refuses costs no second tab', asyn
   assert.equal((await signsIn({ oauth: paired, routes })).opened.length, 1);
 });
 
+test('a code goes with the scope where the token endpoint insists', async () => {
+  const routes = { [TOKEN]: ({ form }) => (form.scope ? GOOD : status(400, { error: 'invalid_request' })) };
+  assert.equal((await signsIn({ ...OPENID, routes })).opened.length, 1);
+});
+
+test("a provider that insists on a scope gets openid, or all that it lists if it is the server's own", async () => {
+  const scopes_supported = ['openid', 'admin'];
+  const own = { authorization_endpoint: 'https://mcp.example/authorize', token_endpoint: 'https://mcp.example/token' };
+  for (const [endpoints, scope] of [
+    [{}, 'openid'],
+    [own, 'openid admin'],
+  ]) {
+    const { opened } = await signsIn({
+      metadata: { scopes_supported, ...endpoints },
+      routes: { [own.token_endpoint]: () => GOOD },
+      returned: refusing('invalid_scope', (it) => !it.scope),
+    });
+    assert.deepEqual(
+      opened.map(({ searchParams }) => searchParams.get('scope')),
+      [null, scope],
+    );
+  }
+});
+
 test("a machine goes on without the metadata's scopes and the resource", async () => {
   const answer = ({ form: { scope, resource } }) =>
     scope || resource ? status(400, { error: scope ? 'invalid_scope' : 'invalid_target' }) : GOOD;

@@ -114,6 +114,14 @@ const ODDITIES = {
     challenge: `Gate-Access resource_metadata="${HIDDEN}"`,
     routes: { [RESOURCE_METADATA]: undefined, [HIDDEN]: () => ({ resource: SERVER, authorization_servers: [ISSUER] }) },
   },
+  'a 403 for a request without a token, whose challenge names metadata': {
+    routes: {
+      [SERVER]: ({ headers, body }) =>
+        headers.has('authorization')
+          ? { jsonrpc: '2.0', id: JSON.parse(body).id, result: { protocolVersion: '2025-11-25', capabilities: {} } }
+          : status(403, null, { 'www-authenticate': `Bearer resource_metadata="${RESOURCE_METADATA}"` }),
+    },
+  },
   'relative endpoints and no issuer': {
     metadata: {
       issuer: undefined,

@@ -4,7 +4,7 @@ import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { calculateJwkThumbprint, EmbeddedJWK, jwtVerify } from 'jose';
+import { calculateJwkThumbprint, decodeJwt, EmbeddedJWK, jwtVerify } from 'jose';
 import { scratch } from '../support/basics.mjs';
 import { launchChromium } from '../support/chromium.mjs';
 import { signInAt, startOidc } from '../support/oidc.mjs';
@@ -68,6 +68,14 @@ test('a person signs in, restarts, refreshes twice and logs out, which ends the 
   assert.match((await user.run('logout')).stdout, /the grant is revoked/);
   assert.equal(await oidc.provider.RefreshToken.find(second.body.refresh_token), undefined);
   assert.equal((await user.status()).signedIn, false);
+});
+
+test('the nonce that goes with openid comes back in the ID token', async (t) => {
+  const { oidc, grants, user } = await scene(t, { args: ['--scope', 'openid notes:read'] });
+  await joinThroughPages(user);
+  const { nonce } = oidc.requests.find(({ route }) => route === 'authorization').params;
+  assert.match(nonce, /^[\w-]{43}$/);
+  assert.equal(decodeJwt(grants('authorization_code')[0].body.id_token).nonce, nonce);
 });
 
 test('a person who cancels is told so in the browser and in the client', async (t) => {

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{OAuthClient, notes};
 
+/// Each may cost the person a tab.
+const MOST_RETRIES: u8 = 2;
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Extra {
@@ -12,6 +15,8 @@ pub enum Extra {
     OfflineAccess,
     /// Scopes that neither the user nor the challenge named.
     ListedScopes,
+    /// Leaving the scope to the authorization server, as MCP prescribes where the server names none.
+    DefaultScope,
     Nonce,
     Resource,
 }
@@ -29,6 +34,7 @@ pub enum Objection {
 pub struct Extras {
     sent: Vec<Extra>,
     omitted: Vec<Extra>,
+    retries: u8,
 }
 
 impl Extras {
@@ -47,18 +53,19 @@ impl Extras {
 
     /// The extras for another try, without the likeliest cause. `None` if nothing of ours can be the cause.
     pub fn after(&self, objection: Option<Objection>) -> Option<Self> {
-        use Extra::{ConsentPrompt, ListedScopes, Nonce, OfflineAccess, Resource};
+        use Extra::{ConsentPrompt, DefaultScope, ListedScopes, Nonce, OfflineAccess, Resource};
         let suspects: &[Extra] = match objection? {
             Objection::Scope if self.has(OfflineAccess) => &[OfflineAccess],
-            Objection::Scope => &[ListedScopes],
+            Objection::Scope => &[ListedScopes, DefaultScope],
             Objection::Resource => &[Resource],
             // The prompt goes alone, so that its refusal does not cost the refresh token too.
             Objection::Unnamed if self.has(ConsentPrompt) => &[ConsentPrompt],
-            Objection::Unnamed => &[OfflineAccess, Nonce, Resource],
+            Objection::Unnamed => &[OfflineAccess, DefaultScope, Nonce, Resource],
         };
         let mut omitted = self.omitted.clone();
         omitted.extend(suspects.iter().filter(|extra| self.has(**extra)));
-        (omitted != self.omitted).then_some(Self { sent: Vec::new(), omitted })
+        let is_worth_it = omitted != self.omitted && self.retries < MOST_RETRIES;
+        is_worth_it.then_some(Self { sent: Vec::new(), omitted, retries: self.retries + 1 })
     }
 }
 
@@ -75,7 +82,7 @@ impl OAuthClient {
             return extras;
         }
         match self.recall_value::<RefusedExtras>(notes::REFUSED_EXTRAS).await {
-            Some(refused) if refused.issuer == issuer => Extras { sent: Vec::new(), omitted: refused.extras },
+            Some(refused) if refused.issuer == issuer => Extras { omitted: refused.extras, ..Extras::default() },
             _ => Extras::default(),
         }
     }

@@ -122,11 +122,24 @@ impl OAuthClient {
     /// resource would undo that. So the two must share a host, or the user must have paired them.
     pub(super) fn may_omit_resource(&self, metadata: &ServerMetadata) -> bool {
         let options = &self.options;
-        let is_servers_own = |endpoint: &Url| endpoint.host() == self.config.url.host();
-        let shares_host =
-            is_servers_own(&metadata.token_endpoint) && metadata.authorization_endpoint.iter().all(is_servers_own);
         let is_paired = options.authorization_server.is_some() || options.client.is_some();
-        options.resource.is_none() && (shares_host || is_paired)
+        options.resource.is_none() && (self.is_servers_own(metadata) || is_paired)
+    }
+
+    fn is_servers_own(&self, metadata: &ServerMetadata) -> bool {
+        let shares_host = |endpoint: &Url| endpoint.host() == self.config.url.host();
+        shares_host(&metadata.token_endpoint) && metadata.authorization_endpoint.iter().all(shares_host)
+    }
+
+    /// For an authorization server that insists on a scope. A shared one may list far more than this server needs.
+    fn fallback_scopes(&self, metadata: &ServerMetadata) -> Vec<String> {
+        let is_own = self.is_servers_own(metadata);
+        metadata
+            .scopes
+            .iter()
+            .filter(|scope| *scope != OFFLINE_ACCESS && (is_own || *scope == OPENID))
+            .cloned()
+            .collect()
     }
 
     fn choose_scopes(
@@ -158,7 +171,15 @@ impl OAuthClient {
             wanted.push(OPENID.into());
             demanded.push(OPENID.into());
         }
-        if !wanted.is_empty() && self.options.grant.needs_person() && is_offered(OFFLINE_ACCESS) {
+        let is_for_person = self.options.grant.needs_person();
+        if wanted.is_empty() && chosen.is_none() && is_for_person {
+            let fallback = self.fallback_scopes(&found.metadata);
+            if !fallback.is_empty() && !extras.admit(Extra::DefaultScope) {
+                demanded.clone_from(&fallback);
+                wanted = fallback;
+            }
+        }
+        if !wanted.is_empty() && is_for_person && is_offered(OFFLINE_ACCESS) {
             wanted.push(OFFLINE_ACCESS.into());
         }
         let mut scopes = Vec::new();

@@ -16,6 +16,8 @@ pub const SETBACK: &str = "setback";
 pub const PROMPT: &str = "prompt";
 /// The extras that the authorization server has refused.
 pub const REFUSED_EXTRAS: &str = "refused";
+/// Since when the token endpoint has given unclear answers to a refresh.
+pub const STALL: &str = "stall";
 /// Holds room for a record that is about to be written.
 pub const RESERVE: &str = "reserve";
 /// An authorization request whose page has been left.
@@ -25,7 +27,7 @@ pub const BEGUN: &str = "begun";
 pub fn all() -> impl Iterator<Item = &'static str> {
     let results = [protocol::method::INITIALIZE, protocol::method::DISCOVER, "resources/templates/list"];
     let lists = protocol::CATALOGS.iter().map(|catalog| catalog.list);
-    [BOUND_ISSUER, LAST_FAILURE, SETBACK, PROMPT, REFUSED_EXTRAS, RESERVE, BEGUN]
+    [BOUND_ISSUER, LAST_FAILURE, SETBACK, PROMPT, REFUSED_EXTRAS, STALL, RESERVE, BEGUN]
         .into_iter()
         .chain(results)
         .chain(lists)

@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
-use super::{
-    OAuthClient, error_response::ErrorResponse, extras::Objection, grant::Grant, record::Record, token::Dialect,
-};
+use serde::{Deserialize, Serialize};
+
+use super::{OAuthClient, error_response::ErrorResponse, grant::Grant, notes, record::Record};
 use crate::{
     error::{Error, Result},
     secret::random_token,
 };
 
-/// How long an endpoint that was found to be down is not examined again.
+/// How long an endpoint that may be down is not examined again.
 const EXAMINATION_PAUSE: Duration = Duration::from_secs(300);
+/// A token that has drawn unclear answers for this long is not waited for any more.
+const LONGEST_OUTAGE_MS: u64 = 30 * 60_000;
 
 pub enum Refresh {
     Done(Box<Record>),
@@ -21,18 +23,35 @@ pub enum Refresh {
     Stuck(Error),
 }
 
+/// What made-up requests show of a token endpoint that gave ours an unclear answer.
+enum Finding {
+    /// It works, and objects to our client or our token.
+    AgainstUs,
+    /// It reads requests, and fails on ours: for good, or until something behind it is back.
+    FailsOnOurs,
+    /// Everyone gets such an answer.
+    Down,
+}
+
+/// When a record's refresh first drew an unclear answer, in any run.
+#[derive(Serialize, Deserialize)]
+struct Stall {
+    obtained_ms: u64,
+    since_ms: u64,
+}
+
 impl OAuthClient {
     /// Fails if trying later may work.
-    pub(super) async fn refresh(&self, grant: &Grant, token: &str) -> Result<Refresh> {
-        let mut outcome = self.refresh_in_any_dialect(grant, token).await;
+    pub(super) async fn refresh(&self, record: &Record, token: &str) -> Result<Refresh> {
+        let mut outcome = self.redeem_refresh_token(record.grant.clone(), token).await;
         if let Err(unclear) = &outcome
             && !unclear.is_final
-            && self.is_meant_for_us(grant, unclear).await
+            && let Some(status) = unclear.error.status
+            && self.is_here_to_stay(record, status).await
         {
             // An outage may have ended during the examination.
-            let status = unclear.error.status;
-            outcome = match self.refresh_in_any_dialect(grant, token).await {
-                Err(again) if !again.is_final && again.error.status == status => {
+            outcome = match self.redeem_refresh_token(record.grant.clone(), token).await {
+                Err(again) if !again.is_final && again.error.status == Some(status) => {
                     return Ok(Refresh::Stuck(again.error));
                 }
                 other => other,
@@ -49,75 +68,67 @@ impl OAuthClient {
         }
     }
 
-    /// Salesforce refuses a scope here, Entra needs one where a client is its own API, and some refuse the resource.
-    async fn refresh_in_any_dialect(&self, grant: &Grant, token: &str) -> Result<Record, ErrorResponse> {
-        let first = match self.refresh_once(grant.clone(), token).await {
-            Err(first) if first.objection.is_some() => first,
-            outcome => return outcome,
-        };
-        for dialect in other_dialects(grant, first.objection) {
-            match self.refresh_once(Grant { dialect, ..grant.clone() }, token).await {
-                Err(next) if next.objection.is_some() => {}
-                outcome => return outcome,
-            }
-        }
-        Err(first)
-    }
-
-    async fn refresh_once(&self, mut grant: Grant, token: &str) -> Result<Record, ErrorResponse> {
-        let mut form = vec![("grant_type", "refresh_token".into()), ("refresh_token", token.into())];
-        if grant.dialect.needs_scope_to_refresh {
-            form.extend(grant.scope_field());
-        }
-        let mut record = self.request_tokens(&mut grant, form).await?.record;
+    async fn redeem_refresh_token(&self, mut grant: Grant, token: &str) -> Result<Record, ErrorResponse> {
+        let form = vec![("grant_type", "refresh_token".into()), ("refresh_token", token.into())];
+        let mut record = self.redeem(&mut grant, &form).await?.record;
         record.tokens.refresh.get_or_insert_with(|| token.into());
         Ok(record)
     }
 
-    /// Whether an answer that is not OAuth's is about our client or token, and not what everyone gets just now.
-    async fn is_meant_for_us(&self, grant: &Grant, unclear: &ErrorResponse) -> bool {
-        match unclear.error.status {
-            // There was no answer, or it asks for patience.
-            None | Some(408 | 429 | 503) => false,
+    /// Whether waiting will not cure an answer that is not OAuth's.
+    async fn is_here_to_stay(&self, record: &Record, status: u16) -> bool {
+        match status {
+            // These ask for patience.
+            408 | 429 | 503 => return false,
             // Only what has read the form says these.
-            Some(409 | 410 | 412 | 422) => true,
-            Some(_) if self.host.now() < self.next_examination.get() => false,
-            Some(status) => {
-                let is_about_us = self.examine_endpoint(grant, status).await.unwrap_or(false);
-                if !is_about_us {
-                    self.next_examination.set(self.host.now() + EXAMINATION_PAUSE);
-                }
-                is_about_us
-            }
+            409 | 410 | 412 | 422 => return true,
+            _ if self.host.now() < self.next_examination.get() => return false,
+            _ => {}
         }
-    }
-
-    /// A token endpoint that works turns a made-up token away properly, for any client that it knows.
-    async fn examine_endpoint(&self, grant: &Grant, status: u16) -> Result<bool> {
-        let works_for = async |grant: Grant| -> Result<bool> {
-            Ok(self.refresh_once(grant, &random_token()?).await.is_err_and(|response| response.is_final))
+        let stalled_ms = self.note_stall(record).await;
+        let is_lasting = match self.examine_endpoint(&record.grant, status).await {
+            Finding::AgainstUs => true,
+            Finding::FailsOnOurs => stalled_ms.is_some(),
+            Finding::Down => stalled_ms.is_some_and(|ms| ms >= LONGEST_OUTAGE_MS),
         };
-        if works_for(grant.clone()).await? {
-            // The client is known. A server error for a real token may come from a provider behind this one.
-            return Ok(status < 500);
+        if !is_lasting {
+            self.next_examination.set(self.host.now() + EXAMINATION_PAUSE);
         }
-        let Some(old) = &grant.registration else { return Ok(false) };
-        let registration = Some(self.register(grant, old.redirect_uri.as_deref()).await?);
-        works_for(Grant { registration, ..grant.clone() }).await
+        is_lasting
     }
-}
 
-/// The other ways to word a refresh, the likeliest first.
-fn other_dialects(grant: &Grant, objection: Option<Objection>) -> Vec<Dialect> {
-    let known = grant.dialect;
-    let resource = Dialect { refuses_resource: !known.refuses_resource, ..known };
-    let scope = Dialect { needs_scope_to_refresh: !known.needs_scope_to_refresh, ..known };
-    let both = Dialect { needs_scope_to_refresh: scope.needs_scope_to_refresh, ..resource };
-    match (grant.resource.is_some(), !grant.scopes.is_empty()) {
-        (true, true) if objection == Some(Objection::Resource) => vec![resource, both, scope],
-        (true, true) => vec![scope, resource, both],
-        (true, false) => vec![resource],
-        (false, true) => vec![scope],
-        (false, false) => Vec::new(),
+    /// Returns how long ago the first stall of this record was, unless this is it.
+    async fn note_stall(&self, record: &Record) -> Option<u64> {
+        let (obtained_ms, now) = (record.tokens.lifetime.obtained_ms, self.host.unix_ms());
+        if let Some(stall) = self.recall_value::<Stall>(notes::STALL).await
+            && stall.obtained_ms == obtained_ms
+        {
+            return Some(now.saturating_sub(stall.since_ms));
+        }
+        self.remember_value(notes::STALL, &Stall { obtained_ms, since_ms: now }).await;
+        None
+    }
+
+    async fn examine_endpoint(&self, grant: &Grant, status: u16) -> Finding {
+        if self.refuses_made_up_token(grant.clone()).await {
+            return if status < 500 { Finding::AgainstUs } else { Finding::FailsOnOurs };
+        }
+        let Some(ours) = &grant.registration else { return Finding::Down };
+        let as_client = |registration| Grant { registration: Some(registration), ..grant.clone() };
+        if let Ok(new) = self.register(grant, ours.redirect_uri.as_deref()).await
+            && self.refuses_made_up_token(as_client(new)).await
+        {
+            return Finding::AgainstUs;
+        }
+        // Some servers check the client properly, and then throw at any token that they do not know.
+        let mut stranger = ours.clone();
+        stranger.client.client_id = "mcp-gangway-unregistered".into();
+        if self.refuses_made_up_token(as_client(stranger)).await { Finding::FailsOnOurs } else { Finding::Down }
+    }
+
+    /// An endpoint that works does so with an OAuth error.
+    async fn refuses_made_up_token(&self, grant: Grant) -> bool {
+        let Ok(token) = random_token() else { return false };
+        self.redeem_refresh_token(grant, &token).await.is_err_and(|response| response.is_final)
     }
 }

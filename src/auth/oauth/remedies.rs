@@ -21,7 +21,7 @@ pub struct Remedies {
     has_refreshed: bool,
     has_signed_in: bool,
     /// Whether the request went without the token of its record.
-    pub(super) is_withheld: bool,
+    pub(in crate::auth) is_withheld: bool,
     /// Why the token that was sent could not be renewed beforehand.
     pub(super) renewal_failure: Option<Error>,
 }

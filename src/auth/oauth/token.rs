@@ -28,7 +28,8 @@ use crate::{
 #[serde(default)]
 pub struct Dialect {
     pub refuses_resource: bool,
-    pub needs_scope_to_refresh: bool,
+    /// Whether a code or a refresh token must go with the scope, which the RFC does not ask for.
+    pub needs_scope: bool,
     pub client_auth: Style,
 }
 
@@ -43,6 +44,25 @@ fn pause_after(reply: &Document) -> Option<Duration> {
         return None;
     }
     http::short_pause(reply.headers.get("retry-after").unwrap_or("1"))
+}
+
+/// The other ways to word a request, the likeliest first.
+fn other_dialects(grant: &Grant, objection: Option<Objection>) -> Vec<Dialect> {
+    let known = grant.dialect;
+    let resource = Dialect { refuses_resource: !known.refuses_resource, ..known };
+    let scope = Dialect { needs_scope: !known.needs_scope, ..known };
+    let both = Dialect { needs_scope: scope.needs_scope, ..resource };
+    match (grant.resource.is_some(), !grant.scopes.is_empty()) {
+        (true, true) if objection == Some(Objection::Resource) => vec![resource, both, scope],
+        (true, true) => vec![scope, resource, both],
+        (true, false) => vec![resource],
+        (false, true) => vec![scope],
+        (false, false) => Vec::new(),
+    }
+}
+
+fn presents(form: &Form, field: &str) -> bool {
+    form.iter().any(|(name, _)| *name == field)
 }
 
 fn refuses_client(reply: &Document) -> bool {
@@ -88,23 +108,33 @@ impl OAuthClient {
         Ok(reply)
     }
 
-    /// Trades an authorization code or a device code for tokens, if need be without the resource.
+    /// Trades a code or a refresh token for tokens, in whichever dialect the endpoint takes.
+    ///
+    /// Salesforce refuses a scope here, Entra needs one where a client is its own API, and some refuse the resource.
     pub(super) async fn redeem(&self, grant: &mut Grant, form: &Form) -> Result<TokenResponse, ErrorResponse> {
-        let first = match self.request_tokens(grant, form.clone()).await {
-            Ok(response) => return Ok(response),
-            Err(first) => first,
+        let attempt = async |grant: &mut Grant| {
+            let scope = grant.scope_field().filter(|_| grant.dialect.needs_scope);
+            self.request_tokens(grant, form.iter().cloned().chain(scope).collect()).await
         };
-        let has_sent_resource = grant.resource.is_some() && !grant.dialect.refuses_resource;
-        let may_be_resource = matches!(first.objection, Some(Objection::Resource | Objection::Unnamed));
-        if !(has_sent_resource && may_be_resource && self.may_omit_resource(&grant.metadata)) {
-            return Err(first);
+        let first = match attempt(grant).await {
+            Err(first) if first.objection.is_some() => first,
+            outcome => return outcome,
+        };
+        // A refresh token shows that the authorization server has agreed to the resource.
+        let may_omit_resource = presents(form, "refresh_token") || self.may_omit_resource(&grant.metadata);
+        for dialect in other_dialects(grant, first.objection) {
+            if dialect.refuses_resource && !may_omit_resource {
+                continue;
+            }
+            grant.dialect = dialect;
+            match attempt(grant).await {
+                Err(next) if next.objection.is_some() => {}
+                // The first request has used up what it presented.
+                Err(next) if next.is("invalid_grant") => break,
+                outcome => return outcome,
+            }
         }
-        grant.dialect.refuses_resource = true;
-        match self.request_tokens(grant, form.clone()).await {
-            // The first request has used up the code.
-            Err(second) if second.is("invalid_grant") => Err(first),
-            outcome => outcome,
-        }
+        Err(first)
     }
 
     pub(super) async fn request_tokens(
@@ -119,7 +149,7 @@ impl OAuthClient {
         let mut reply = self.post_as_client(grant, &endpoint, &form).await?;
         // A moment's overload should not cost a person their sign-in. The device flow sets its own pace.
         if let Some(pause) = pause_after(&reply)
-            && form.iter().all(|(name, _)| *name != "device_code")
+            && !presents(&form, "device_code")
         {
             self.host.sleep(pause).await;
             reply = self.post_as_client(grant, &endpoint, &form).await?;

@@ -217,7 +217,7 @@ impl TokenCache {
 
     async fn spend(self: &Rc<Self>, latest: &Record, token: &str) -> Result<Renewal> {
         let (host, is_stored) = (&self.client.host, self.replaces().is_none());
-        let refresh = self.client.refresh(&latest.grant, token).await;
+        let refresh = self.client.refresh(latest, token).await;
         if let Err(cause) | Ok(Refresh::Ended(cause) | Refresh::Stuck(cause)) = &refresh {
             self.client.note_setback(&cause.clone().during("A refresh failed")).await;
         }
