@@ -7,8 +7,8 @@ import { type Arguments, usageError } from './arguments.ts';
 import type { FlagName } from './flags.ts';
 import { readText } from './inputs.ts';
 
-/** How DER begins a structure of 128 bytes or more, and no text does: a SEQUENCE, then a long length. */
-const isDer = (bytes: Buffer) => bytes[0] === 0x30 && (bytes[1] ?? 0) > 0x80;
+/** DER begins with a SEQUENCE and its length, as no text does. */
+const isDer = (bytes: Buffer) => bytes[0] === 0x30 && ((bytes[1] ?? 0) > 0x80 || bytes[1] === bytes.length - 2);
 
 /** The DER in a file: the whole of it, or each PEM block whose label matches. */
 function derIn(flag: FlagName, path: string, label: RegExp): Buffer[] {

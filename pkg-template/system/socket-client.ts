@@ -1,5 +1,6 @@
 // The HTTP port on `node:http` and `node:http2`, which cost a fraction of what Node's `fetch` does per call.
 import { version } from '../../package.json';
+import { GangwayError } from '../core/errors.ts';
 import type { HttpClient } from '../core/http.ts';
 import { Dialer } from './http/dialer.ts';
 import { SocketExchange } from './http/exchange.ts';
@@ -17,12 +18,18 @@ export interface SocketClient extends HttpClient {
   preconnect(url: string): Promise<void>;
 }
 
+/** How a message is framed is not for a configured header to say. */
+const FRAMING_HEADERS = new Set(['content-length', 'expect', 'http2-settings', 'transfer-encoding', 'upgrade']);
+
 /** A list of names and values, with the defaults for those that `lines` does not set. */
 function headerList(lines: string, defaults: [string, string][]): string[] {
   const headers = lines.split('\n');
   headers.pop();
   const names: string[] = [];
   for (let index = 0; index < headers.length; index += 2) names.push((headers[index] = headers[index]!.toLowerCase()));
+  const framing = names.find((name) => FRAMING_HEADERS.has(name));
+  if (framing)
+    throw new GangwayError('invalid_option', `The configured header ${framing} cannot be sent. Leave it out.`);
   for (const [name, value] of defaults) if (!names.includes(name)) headers.push(name, value);
   return headers;
 }

@@ -61,6 +61,18 @@ for (const [name, allowing] of Object.entries(RUNTIMES)) {
       }
     });
 
+    test('speaks HTTP/2 to a host that is allowed by name', async (t) => {
+      const server = await scripted(t, { http2: certificates, tools: { ...tools, lost: (x) => x.reset() } });
+      const command = allowing({ net: '--allow-net=localhost', read: [certificates.caFile], more: ['--allow-sys'] });
+      const url = `https://localhost:${server.port}/mcp`;
+      const client = launch(t, [url, '--no-oauth', '--ca-file', certificates.caFile], { command });
+      await client.handshake();
+      assert.equal((await client.error(client.call('lost'))).data.code, 'connection_lost');
+      for (const call of Object.keys(tools).map((each) => client.call(each, { text: 'x'.repeat(200_000) })))
+        assert.deepEqual(await client.result(call), JSON.parse(server.runOf(call).results[0]));
+      assert.deepEqual([server.runs.length, server.runs[1].httpVersion], [4, '2.0']);
+    });
+
     test('runs a header command', async (t) => {
       const { server } = await connected(t, ['--no-oauth', '--header-command', 'echo X-A: 1'], {
         command: allowing({ more: ['--allow-run=/bin/sh'] }),

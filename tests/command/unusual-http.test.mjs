@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { describe, test } from 'node:test';
 import { brotliCompressSync, createGzip, deflateRawSync, deflateSync, gzipSync, zstdCompressSync } from 'node:zlib';
 import { serve, sleep, until } from '../support/basics.mjs';
-import { connected, ending, launch, openingError } from '../support/command.mjs';
+import { connected, ending, launch, openingError, scripted } from '../support/command.mjs';
 
 const INTERIM = ['100 Continue', '102 Processing', '103 Early Hints'];
 const large = (x) => x.answer({ content: [{ type: 'text', text: 'é'.repeat(3 << 20) }] });
@@ -114,6 +114,13 @@ describe('unusual HTTP', { concurrency: 2 }, () => {
       await sleep(500);
       await client.result(client.call());
     }
+  });
+
+  test('a configured header that would decide the framing is refused by name', async (t) => {
+    const { url, log } = await scripted(t);
+    const client = launch(t, [url, '--header', 'Content-Length: 1']);
+    assert.match((await openingError(client)).message, /content-length cannot be sent/);
+    assert.deepEqual(log, []);
   });
 
   test('a port that speaks another protocol is named as such', async (t) => {

@@ -20,11 +20,6 @@ export interface ConnectionOwner {
   switchTo(protocol: 'http/1.1' | 'h2'): void;
 }
 
-/** These describe one connection or one message's framing, which are not a configured header's to decide. */
-export const CONNECTION_HEADERS = new Set(
-  'connection content-length expect http2-settings keep-alive proxy-connection te transfer-encoding upgrade'.split(' '),
-);
-
 export class SocketExchange implements Exchange {
   readonly request: SocketRequest;
   /** Whether the connection has no more to do for it. */

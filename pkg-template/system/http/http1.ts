@@ -5,7 +5,7 @@ import { GangwayError } from '../../core/errors.ts';
 import { classify, networkError } from '../../core/http.ts';
 import { load } from '../builtin.ts';
 import type { Dialer } from './dialer.ts';
-import { CONNECTION_HEADERS, type ConnectionOwner, type SocketExchange, type SocketRequest } from './exchange.ts';
+import type { ConnectionOwner, SocketExchange, SocketRequest } from './exchange.ts';
 import { proxyHeaders, proxyRefusal } from './tunnel.ts';
 
 const MAX_HEADER_SIZE = 256 << 10;
@@ -130,12 +130,8 @@ export class Http1Connection {
 
   #headersOf({ method, headers, body }: SocketRequest): string[] {
     const { forwarder } = this.#dialer;
-    const list = forwarder ? proxyHeaders(forwarder) : [];
-    for (let index = 0; index < headers.length; index += 2) {
-      if (!CONNECTION_HEADERS.has(headers[index]!)) list.push(headers[index]!, headers[index + 1]!);
-    }
-    if (body.length > 0 || method === 'POST') list.push('content-length', String(body.length));
-    return list;
+    const length = body.length > 0 || method === 'POST' ? ['content-length', String(body.length)] : [];
+    return headers.concat(length, forwarder ? proxyHeaders(forwarder) : []);
   }
 
   #receive(exchange: SocketExchange, response: IncomingMessage, waitMs: number): void {

@@ -5,7 +5,7 @@ import type { GangwayError } from '../../core/errors.ts';
 import { classify, networkError } from '../../core/http.ts';
 import { load } from '../builtin.ts';
 import type { Dialer } from './dialer.ts';
-import { CONNECTION_HEADERS, type ConnectionOwner, type SocketExchange, type SocketRequest } from './exchange.ts';
+import type { ConnectionOwner, SocketExchange, SocketRequest } from './exchange.ts';
 import { LONGEST_IDLE_MS } from './idle.ts';
 
 /** Fills 670 Mbit/s at 100 ms, and is the most that a response can make us hold while its reader is behind. */
@@ -17,6 +17,8 @@ const PING_PATIENCE_MS = 2000;
 /** How much longer it has before its event streams are given up too. */
 const LAST_CHANCE_MS = 8000;
 const [NO_ERROR, REFUSED_STREAM, CANCEL, HTTP_1_1_REQUIRED] = [0, 7, 8, 13];
+/** These have no meaning in HTTP/2, which forbids them (RFC 9113, 8.2.2). */
+const CONNECTION_HEADERS = new Set(['connection', 'keep-alive', 'proxy-connection', 'te']);
 
 const SESSION_OPTIONS = {
   settings: { enablePush: false, initialWindowSize: STREAM_WINDOW, maxHeaderListSize: 256 << 10 },
@@ -29,8 +31,8 @@ const SESSION_OPTIONS = {
 export interface Http2Owner extends ConnectionOwner {
   /** How many streams the server allows on a connection. A new one starts from what the last was told. */
   streamLimit: number;
-  /** The connection has passed its check, or failed it. */
-  checked(): void;
+  /** A waiting request may be able to go: the connection has room again, or its check is over. */
+  changed(): void;
 }
 
 function fieldsOf({ method, path, headers, body }: SocketRequest): Record<string, string> {
@@ -127,6 +129,7 @@ export class Http2Connection {
       if (lastTaken > 0 && streamId > lastTaken && !exchange.hasResponse) this.#owner.send(exchange);
       else if (!exchange.isOver) exchange.fail(this.#explain(stream, streamId, exchange, streamError));
       if (this.#isRetired) this.retire();
+      else this.#owner.changed();
     });
     const streamId = stream.id ?? 0;
     if (body.length > 0) stream.end(body);
@@ -153,7 +156,7 @@ export class Http2Connection {
     this.#isChecking = true;
     let timer = setTimeout(() => {
       this.retire();
-      this.#owner.checked();
+      this.#owner.changed();
       // The server may only be busy, so calls are left to TCP's verdict. A GET can be made again.
       timer = setTimeout(() => {
         const error = networkError('connection_lost', 'the server no longer answers on it');
@@ -165,7 +168,7 @@ export class Http2Connection {
       this.#isChecking = false;
       if (error) this.#isRetired = true;
       else this.#heard();
-      this.#owner.checked();
+      this.#owner.changed();
     });
   }
 }

@@ -65,7 +65,7 @@ export class Pool implements Http1Owner, Http2Owner {
     this.#idle.closed(connection);
   }
 
-  checked(): void {
+  changed(): void {
     this.#dispatch();
   }
 

@@ -1,10 +1,12 @@
 // TCP connections by Happy Eyeballs (RFC 8305). Node's own version gives up each attempt as it starts the
 // next, and so cannot reach a server whose handshake takes longer than the delay between them.
 import type { LookupAddress } from 'node:dns';
-import type { Socket } from 'node:net';
+import type { Socket, TcpNetConnectOpts } from 'node:net';
 import { load } from '../builtin.ts';
 
 const ATTEMPT_DELAY_MS = 250;
+/** Deno tries one address after another, so each gets long enough for any handshake. */
+const DENO_ATTEMPT_MS = 2000;
 /** TCP's probes keep a silent stream known to a NAT, and find out if it is dead. */
 const PROBE_AFTER_MS = 60_000;
 
@@ -42,8 +44,14 @@ export function resolveHost(host: string, family: 0 | 4): Promise<LookupAddress[
   );
 }
 
-export async function connectTcp({ host, port }: Address, attempt: Attempt): Promise<Socket> {
-  const untried = interleaved(await resolveHost(host, attempt.family));
+async function candidatesFor({ host, port }: Address, family: 0 | 4): Promise<TcpNetConnectOpts[]> {
+  // Deno's permission for a name does not cover addresses that a program has looked up for itself.
+  if ('Deno' in globalThis) return [{ host, port, family, autoSelectFamilyAttemptTimeout: DENO_ATTEMPT_MS }];
+  return interleaved(await resolveHost(host, family)).map(({ address }) => ({ host: address, port }));
+}
+
+export async function connectTcp(address: Address, attempt: Attempt): Promise<Socket> {
+  const untried = await candidatesFor(address, attempt.family);
   const racing = new Set<Socket>();
   const errors: Error[] = [];
   let delay: NodeJS.Timeout | undefined;
@@ -55,7 +63,7 @@ export async function connectTcp({ host, port }: Address, attempt: Attempt): Pro
         if (racing.size === 0) reject(new AggregateError(errors));
         return;
       }
-      const socket = load('node:net').connect({ host: next.address, port, noDelay: true });
+      const socket = load('node:net').connect({ ...next, noDelay: true });
       const onError = (error: Error) => {
         racing.delete(socket);
         errors.push(error);
