@@ -24,6 +24,7 @@ pub mod transport;
 pub mod era;
 
 pub mod layers;
+pub mod router;
 
 pub mod bridge;
 

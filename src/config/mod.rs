@@ -51,6 +51,8 @@ pub struct Options {
     pub tools: Option<Vec<String>>,
     pub ignore_tools: Vec<String>,
     pub read_only: bool,
+    /// For one of several servers.
+    pub prefix: Option<String>,
     /// `None` never signs in.
     pub oauth: Option<OAuthOptions>,
 }
@@ -72,6 +74,7 @@ impl Default for Options {
             tools: None,
             ignore_tools: Vec::new(),
             read_only: false,
+            prefix: None,
             oauth: Some(OAuthOptions::default()),
         }
     }

@@ -47,6 +47,14 @@ impl Tasks {
         }
     }
 
+    /// Like `detach`, but runs up to the first wait at once, ahead of all else.
+    pub fn begin(&self, work: impl Future<Output = ()> + 'static) {
+        let mut work = Box::pin(work);
+        if work.as_mut().now_or_never().is_none() {
+            self.detach(work);
+        }
+    }
+
     #[must_use]
     pub fn start(&self, work: impl Future<Output = ()> + 'static) -> Task {
         let (work, handle) = abortable(work);
@@ -103,6 +111,14 @@ pub struct Notifier(RefCell<Vec<Waker>>);
 impl Notifier {
     pub fn notify(&self) {
         self.0.take().into_iter().for_each(Waker::wake);
+    }
+
+    /// For room that the first to wake may use up: each time, another is first.
+    pub fn notify_in_turn(&self) {
+        let mut waiting = self.0.take();
+        let first = waiting.len().min(1);
+        waiting.rotate_left(first);
+        waiting.into_iter().for_each(Waker::wake);
     }
 
     pub fn register(&self, waker: &Waker) {

@@ -44,6 +44,9 @@ pub mod method {
     pub const RESOURCE_UPDATED: &str = "notifications/resources/updated";
     pub const LISTEN: &str = "subscriptions/listen";
     pub const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+    pub const COMPLETE: &str = "completion/complete";
+    pub const LIST_TASKS: &str = "tasks/list";
+    pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
     pub const ELICIT: &str = "elicitation/create";
     pub const ELICITATION_COMPLETE: &str = "notifications/elicitation/complete";
     pub const SAMPLE: &str = "sampling/createMessage";
@@ -240,6 +243,15 @@ pub fn complete_result(answer: &mut Message, method: &str) {
             answer.set(key, json);
         }
     }
+}
+
+/// A result of ours, in the era of its request.
+pub fn result_for(request: &Message, result: &str) -> Message {
+    let mut answer = request.reply(result);
+    if declared_version(request).is_some() {
+        complete_result(&mut answer, request.method());
+    }
+    answer
 }
 
 /// The answer that ends a `subscriptions/listen` in good order.

@@ -111,11 +111,6 @@ impl Session {
         self.is_confirming.get()
     }
 
-    /// Holds calls back from now on, ahead of `confirm`.
-    pub fn expect_confirmation(&self) {
-        self.is_confirming.set(true);
-    }
-
     pub async fn confirmed(&self) {
         self.changed.until(|| !self.is_confirming() || self.is_lost()).await;
     }
@@ -211,7 +206,7 @@ impl Session {
 
     /// Sends `notifications/initialized`. A session that may have missed it could refuse every call, so is given up.
     pub async fn confirm(&self, initialized: &Message, on_unauthorized: OnUnauthorized<'_>) -> Result<()> {
-        self.expect_confirmation();
+        self.is_confirming.set(true);
         self.is_listening.set(true);
         let _confirmed = Finally::new(|| {
             self.is_confirming.set(false);

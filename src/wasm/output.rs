@@ -37,7 +37,7 @@ impl Outbox {
 
     pub fn host_drained(&self) {
         self.is_host_full.set(false);
-        self.eased.notify();
+        self.eased.notify_in_turn();
     }
 
     pub fn flush(&self, driver: &Driver) {

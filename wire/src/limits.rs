@@ -14,6 +14,11 @@ pub const UNREAD_OUTPUT_BYTES: usize = 16 << 20;
 pub const REDIRECTS: usize = 5;
 pub const COOKIES: usize = 64;
 pub const LIST_PAGES: usize = 10_000;
+/// Behind one router, and what each may put in one list.
+pub const SERVERS: usize = 256;
+pub const SERVER_NAME_BYTES: usize = 128;
+pub const LISTED_ITEMS: usize = 50_000;
+pub const LISTED_BYTES: usize = 32 << 20;
 pub const INPUT_ROUNDS: usize = 10;
 pub const PARKED_CALLS: usize = 256;
 /// The questions that one call may have open.
@@ -30,6 +35,8 @@ pub const UNFINISHED_FRAME: Duration = Duration::from_millis(250);
 /// How long an answer is expected on the listening stream after a 202: at first, and once one has come that way.
 pub const ANSWER_ELSEWHERE: Duration = Duration::from_secs(3);
 pub const ANSWER_ELSEWHERE_AGAIN: Duration = Duration::from_secs(300);
+/// How long the others wait for one of several servers. A little under 8 s, so that the answer is out by then.
+pub const SLOW_SERVER: Duration = Duration::from_secs(7);
 pub const ERROR_BODY: Duration = Duration::from_secs(2);
 /// How long a server that refuses connections is waited for, before and after its first answer.
 pub const SERVER_START: Duration = Duration::from_secs(5);

@@ -132,7 +132,7 @@ impl Server for ToModern {
     fn send(self: Rc<Self>, notification: Message) -> Pending<()> {
         match notification.method() {
             method::INITIALIZED => self.listen(),
-            method::PROGRESS | "notifications/roots/list_changed" => {}
+            method::PROGRESS | method::ROOTS_CHANGED => {}
             _ => return self.server.clone().send(notification),
         }
         Box::pin(async { Ok(()) })

@@ -27,17 +27,8 @@ pub fn tool_list() -> String {
     .to_string()
 }
 
-/// A result of ours, in the era of its request.
-pub fn result_for(request: &Message, result: &str) -> Message {
-    let mut answer = request.reply(result);
-    if protocol::declared_version(request).is_some() {
-        protocol::complete_result(&mut answer, request.method());
-    }
-    answer
-}
-
 pub fn text_result(request: &Message, text: &str) -> Message {
-    result_for(request, &json!({ "content": [{ "type": "text", "text": text }] }).to_string())
+    protocol::result_for(request, &json!({ "content": [{ "type": "text", "text": text }] }).to_string())
 }
 
 pub fn can_open_urls(client_capabilities: &str) -> bool {

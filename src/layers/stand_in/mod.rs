@@ -188,7 +188,7 @@ impl StandIn {
         }
         let items = remembered.unwrap_or_else(|| if is_tools { invitation::tool_list() } else { "[]".to_owned() });
         let member = protocol::list_member(request.method()).unwrap_or_default();
-        Ok(invitation::result_for(request, &Object::default().with(member, items).json()))
+        Ok(protocol::result_for(request, &Object::default().with(member, items).json()))
     }
 
     /// Where only the handshake is public, a slow sign-in meets the first list, which no client asks for again unbidden.

@@ -80,11 +80,10 @@ impl Conversation {
         let outcome = self.host().own_request(method::INITIALIZE, opening).await;
         if is_result(&outcome) {
             let (this, session) = (self.clone(), self.current());
-            session.expect_confirmation();
             // If this matters to the server, the first call will say so or replace the session.
             self.host()
                 .tasks
-                .detach(async move { drop(this.notify(&Message::notification(method::INITIALIZED, None)).await) });
+                .begin(async move { drop(this.notify(&Message::notification(method::INITIALIZED, None)).await) });
             if !settings.is_empty() {
                 self.settings.replace(settings);
                 session.confirmed().await;

@@ -1,0 +1,360 @@
+//! One of the servers behind the router: opening it, what it last listed, and how it is doing.
+
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    collections::BTreeMap,
+    rc::Rc,
+    time::Duration,
+};
+
+use super::listing::{List, Listing};
+use crate::{
+    error::{Code, Error, Result},
+    host::{Backoff, Finally, Flight, Host, Level, Notifier, Task},
+    jsonrpc::{Kind, Message, Object, elements, is_json},
+    limits,
+    protocol::{self, code, method},
+    server::{Answer, Client, Server, read_pages},
+};
+
+/// How long a call waits for a sign of life from a server that has been silent.
+const SECOND_CHANCE: Duration = Duration::from_secs(2);
+
+/// What every server is told of the client, and how the client is told of changes.
+#[derive(Default)]
+pub struct Shared {
+    /// A handshake client's `initialize`.
+    pub initialize: RefCell<Option<Message>>,
+    pub is_initialized: Cell<bool>,
+    pub log_level: RefCell<Option<Message>>,
+    /// The `_meta` of a modern client's last list.
+    pub meta: RefCell<Option<String>>,
+    pub announce: OnceCell<Box<dyn Fn(List)>>,
+}
+
+pub struct Backend {
+    pub name: String,
+    pub prefix: String,
+    host: Rc<Host>,
+    pub server: Rc<dyn Server>,
+    /// Gets what the server sends during requests of our own.
+    unasked: Rc<dyn Client>,
+    shared: Rc<Shared>,
+    store_key: Option<String>,
+    /// Its result for `initialize` or `server/discover`.
+    opened: RefCell<Option<Rc<Message>>>,
+    opening: Flight<()>,
+    lists: RefCell<BTreeMap<List, Rc<ListState>>>,
+    /// What was wrong when it was last asked for a list or opened.
+    trouble: RefCell<Option<Error>>,
+    /// Set by a missed deadline or a failure, and cleared by an answer in time. Nobody waits for it meanwhile.
+    is_unreliable: Cell<bool>,
+    calls: Cell<usize>,
+    watching: RefCell<Option<Task>>,
+    changed: Notifier,
+}
+
+#[derive(Default)]
+struct ListState {
+    last_known: RefCell<Option<Rc<Listing>>>,
+    fetching: Flight<()>,
+    /// Whether the client was answered without waiting for this server's latest.
+    is_owed: Cell<bool>,
+}
+
+impl Backend {
+    pub fn new(
+        name: String,
+        prefix: String,
+        host: Rc<Host>,
+        (server, unasked): (Rc<dyn Server>, Rc<dyn Client>),
+        shared: &Rc<Shared>,
+        store_key: Option<String>,
+    ) -> Rc<Self> {
+        let (opened, opening, lists, trouble, is_unreliable, calls, watching, changed) = Default::default();
+        let shared = shared.clone();
+        Rc::new(Self {
+            name,
+            prefix,
+            host,
+            server,
+            unasked,
+            shared,
+            store_key,
+            opened,
+            opening,
+            lists,
+            trouble,
+            is_unreliable,
+            calls,
+            watching,
+            changed,
+        })
+    }
+
+    pub fn opened(&self) -> Option<Rc<Message>> {
+        self.opened.borrow().clone()
+    }
+
+    pub fn set_opened(&self, result: Option<Message>) {
+        self.opened.replace(result.map(Rc::new));
+    }
+
+    /// Whether it has said that it has this capability, or has not said what it has.
+    pub fn may_offer(&self, capability: &str) -> bool {
+        self.opened().is_none_or(|opened| opened.object("capabilities").get(capability).is_some())
+    }
+
+    pub fn trouble(&self) -> Option<Error> {
+        self.trouble.borrow().as_ref().map(|error| self.host.explain(error))
+    }
+
+    pub fn is_unreliable(&self) -> bool {
+        self.is_unreliable.get()
+    }
+
+    /// A failure as the client may read it. Only this server's host knows the credentials to keep out of it.
+    pub fn blame(&self, error: &Error) -> Error {
+        self.host.explain(error).during(format_args!("The server \"{}\"", self.name))
+    }
+
+    /// Counts a call as in flight until the guard is dropped.
+    pub fn count_call(&self, most: usize) -> Result<impl Sized> {
+        if self.calls.get() >= most {
+            return Err(self.blame(&Code::TooManyCalls.error(format!("{most} calls to it are in flight already."))));
+        }
+        self.calls.set(self.calls.get() + 1);
+        Ok(Finally::new(|| self.calls.set(self.calls.get() - 1)))
+    }
+
+    /// Makes a request of our own, like this one.
+    pub fn ask(&self, mut request: Message) -> Answer<'_> {
+        request.set_id(&self.host.next_id());
+        Box::pin(async move {
+            let asked = request.method().to_owned();
+            self.host.own_request(&asked, self.server.clone().call(&mut request, &self.unasked)).await
+        })
+    }
+
+    /// Sends a notification ahead of whatever follows, without waiting for it to arrive.
+    pub fn tell(&self, notification: Message) {
+        let sending = self.server.clone().send(notification);
+        self.host.tasks.begin(async move { drop(sending.await) });
+    }
+
+    /// Waits for `work`, unless the server is unreliable or takes too long. Returns whether it has ended.
+    pub async fn in_time(self: &Rc<Self>, work: impl Future<Output = Result<()>>) -> bool {
+        if self.is_unreliable() {
+            return false;
+        }
+        let has_ended = self.host.within(limits::SLOW_SERVER, Box::pin(work)).await.is_some();
+        if !has_ended {
+            let seconds = limits::SLOW_SERVER.as_secs();
+            self.note(&Err(Code::Timeout.error(format!("It has not answered in {seconds} s."))), Duration::MAX);
+        }
+        has_ended
+    }
+
+    fn note(self: &Rc<Self>, outcome: &Result<()>, took: Duration) {
+        let earlier = self.trouble.replace(outcome.clone().err());
+        self.is_unreliable.set(outcome.is_err() || took > limits::SLOW_SERVER);
+        self.changed.notify();
+        match (outcome, earlier) {
+            (Ok(()), Some(_)) => self.host.log(Level::Info, "It answers again."),
+            (Err(error), earlier) if earlier.as_ref().is_none_or(|earlier| earlier.code != error.code) => {
+                self.host.log(Level::Warn, self.host.explain(error).message);
+            }
+            _ => {}
+        }
+        if outcome.is_err() && self.watching.borrow().is_none() {
+            self.watching.replace(Some(self.host.tasks.start(self.clone().watch())));
+        }
+    }
+
+    /// Runs one attempt to reach the server, and notes how it went.
+    async fn attempt(self: Rc<Self>, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let started = self.host.now();
+        let outcome = work.await;
+        self.note(&outcome, self.host.since(started));
+        outcome
+    }
+
+    /// Tries again while something is wrong, so that the server's items come back when it does.
+    async fn watch(self: Rc<Self>) {
+        let mut backoff = Backoff::new(Duration::from_secs(1), limits::LONGEST_BACKOFF);
+        loop {
+            // Trying again would open tabs that nobody asked for, or repeat a mistake in the options.
+            let may_pass = |error: &Error| !error.code.is_about_credentials() && error.code != Code::InvalidOption;
+            if self.trouble.borrow().is_none() {
+                backoff.reset();
+            }
+            self.changed.until(|| self.trouble.borrow().as_ref().is_some_and(may_pass)).await;
+            self.host.sleep(backoff.delay()).await;
+            let lists: Vec<List> = self.lists.borrow().keys().copied().collect();
+            if lists.is_empty() && self.shared.initialize.borrow().is_none() {
+                self.changed.until(|| !self.lists.borrow().is_empty()).await;
+            }
+            if self.shake_hands().await.is_ok() {
+                for list in lists {
+                    self.state(list).is_owed.set(true);
+                    self.fetch(list).await.ok();
+                }
+            }
+        }
+    }
+
+    pub fn stop_watching(&self) {
+        self.watching.take();
+    }
+
+    /// Sends `initialize` or `server/discover`, or joins the one that is under way.
+    pub fn open(self: &Rc<Self>, request: &Message) -> impl Future<Output = Result<()>> + use<> {
+        let (this, request) = (self.clone(), request.clone());
+        let work = async move {
+            let (asked, answer) = (request.method().to_owned(), this.ask(request).await?);
+            if answer.kind() != Kind::Result {
+                let said = this.host.secrets.excerpt(answer.body().unwrap_or_default());
+                return Err(Code::BadResponse.error(format!("It refused {asked}: {said}")));
+            }
+            this.set_opened(Some(answer));
+            if asked == method::INITIALIZE && this.shared.is_initialized.get() {
+                this.confirm();
+            }
+            Ok(())
+        };
+        let this = self.clone();
+        self.opening.join(&self.host.tasks, move || this.attempt(work))
+    }
+
+    /// Finishes the handshake, once both the server and the client have done their parts.
+    pub fn confirm(self: &Rc<Self>) {
+        self.tell(Message::notification(method::INITIALIZED, None));
+        self.set_log_level();
+    }
+
+    pub fn set_log_level(self: &Rc<Self>) {
+        let request = self.shared.log_level.borrow().clone();
+        if let Some(request) = request.filter(|_| self.opened().is_some() && self.may_offer("logging")) {
+            let this = self.clone();
+            self.host.tasks.begin(async move { drop(this.ask(request).await) });
+        }
+    }
+
+    /// Does nothing for a modern client, or if it has been done.
+    async fn shake_hands(self: &Rc<Self>) -> Result<()> {
+        let initialize = self.shared.initialize.borrow().clone().filter(|_| self.opened.borrow().is_none());
+        match initialize {
+            Some(initialize) => self.open(&initialize).await,
+            None => Ok(()),
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        let is_silent = self.trouble.borrow().as_ref().is_some_and(|error| error.code == Code::Timeout);
+        !is_silent && (self.opened.borrow().is_some() || self.shared.initialize.borrow().is_none())
+    }
+
+    /// Fails with what is wrong, rather than send a call to a server that shows no sign of life.
+    pub async fn require_ready(self: &Rc<Self>, call: &Message) -> Result<()> {
+        let revive = async {
+            if self.opened().is_none() && self.shared.initialize.borrow().is_some() {
+                return self.shake_hands().await;
+            }
+            let params = protocol::meta_like(call).map(|meta| Object::default().with("_meta", meta).json());
+            let harmless = if params.is_some() { method::DISCOVER } else { method::PING };
+            self.ask(Message::request("0", harmless, params.as_deref())).await.map(drop)
+        };
+        let patience = if self.is_unreliable() { SECOND_CHANCE } else { limits::SLOW_SERVER };
+        let silence =
+            || Err(self.trouble.borrow().clone().unwrap_or_else(|| Code::Timeout.error("It does not answer.")));
+        let outcome = self.host.within(patience, revive).await.unwrap_or_else(silence);
+        outcome.map_err(|error| error.advise("The call was not sent."))
+    }
+
+    fn state(&self, list: List) -> Rc<ListState> {
+        let state = self.lists.borrow_mut().entry(list).or_default().clone();
+        self.changed.notify();
+        state
+    }
+
+    pub fn last_known(&self, list: List) -> Option<Rc<Listing>> {
+        self.lists.borrow().get(&list)?.last_known.borrow().clone()
+    }
+
+    /// Asks for a list again. If that takes too long, the client is told when it comes.
+    pub async fn refresh(self: &Rc<Self>, list: List) {
+        let (state, fetching) = (self.state(list), self.fetch(list));
+        if !self.in_time(fetching).await {
+            state.is_owed.set(true);
+        }
+        if state.last_known.borrow().is_none() {
+            let stored = self.recall(list).await;
+            state.last_known.borrow_mut().get_or_insert_with(|| Rc::new(stored));
+        }
+    }
+
+    fn fetch(self: &Rc<Self>, list: List) -> impl Future<Output = Result<()>> + use<> {
+        let (this, state) = (self.clone(), self.state(list));
+        let flight = state.clone();
+        let work = async move {
+            let listing = Rc::new(this.read(list).await?);
+            let earlier = state.last_known.replace(Some(listing.clone()));
+            if earlier.as_ref() != Some(&listing) {
+                if state.is_owed.get() && (earlier.is_some() || !listing.items().is_empty()) {
+                    this.shared.announce.get().inspect(|announce| announce(list));
+                }
+                this.host.tasks.detach(this.clone().remember(list, listing));
+            }
+            state.is_owed.set(false);
+            Ok(())
+        };
+        let this = self.clone();
+        flight.fetching.join(&self.host.tasks, move || this.attempt(work))
+    }
+
+    async fn read(self: &Rc<Self>, list: List) -> Result<Listing> {
+        self.shake_hands().await?;
+        let (mut listing, member) = (Listing::default(), protocol::list_member(list.method()).unwrap_or_default());
+        if !self.may_offer(list.catalog().name) {
+            return Ok(listing);
+        }
+        let ask = |request: Message| -> Answer {
+            Box::pin(async move {
+                let answer = self.ask(request).await?;
+                // Many servers that have resources have no templates.
+                Ok(if answer.error_code() == Some(code::METHOD_NOT_FOUND) { answer.reply("{}") } else { answer })
+            })
+        };
+        let mut add = |page: &Message| page.elements(member).try_for_each(|json| listing.add(list, &self.prefix, json));
+        let meta = self.shared.meta.borrow().clone();
+        read_pages(&self.host, list.method(), meta.as_deref(), &ask, &mut add).await?;
+        Ok(listing)
+    }
+
+    fn stored_key(&self, list: List) -> Option<String> {
+        Some(format!("{}.{}", self.store_key.as_ref()?, list.method().replace('/', "-")))
+    }
+
+    /// What an earlier run saw. Some clients ignore tools that arrive late.
+    async fn recall(&self, list: List) -> Listing {
+        let mut listing = Listing::default();
+        let Some(key) = self.stored_key(list) else { return listing };
+        let stored = self.host.within(SECOND_CHANCE, self.host.ports.store.get(&key)).await;
+        if let Some(Ok(Some(items))) = stored
+            && is_json(&items)
+        {
+            elements(&items).try_for_each(|json| listing.add(list, &self.prefix, json)).ok();
+        }
+        listing
+    }
+
+    /// Nothing fails for want of this, so a store that cannot be written is no error.
+    async fn remember(self: Rc<Self>, list: List, listing: Rc<Listing>) {
+        let Some(key) = self.stored_key(list).filter(|_| !self.server.status().offers_sign_in_tool) else { return };
+        let (store, items) = (&self.host.ports.store, listing.as_listed());
+        let stored = store.get(&key).await.ok().flatten();
+        if stored.as_deref().unwrap_or("[]") != items && items.len() <= limits::DOCUMENT_BYTES {
+            store.set(&key, &items).await.ok();
+        }
+    }
+}

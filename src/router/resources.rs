@@ -1,0 +1,142 @@
+//! Finding the server behind a URI. URIs are never rewritten: results, pages and apps all hold them.
+
+use std::{cell::RefCell, collections::VecDeque, rc::Rc};
+
+use futures_util::future::join;
+use wildmatch::WildMatchPattern;
+
+use super::{Router, backend::Backend, listing::List, lists::clash};
+use crate::{
+    error::{Code, Result},
+    jsonrpc::{Message, Object},
+};
+
+const REMEMBERED_LINKS: usize = 4096;
+const LONGEST_LINK: usize = 2048;
+
+/// The URIs that results have pointed to, newest first. Servers need not list those.
+#[derive(Default)]
+pub struct Links(RefCell<VecDeque<(String, Rc<Backend>)>>);
+
+impl Links {
+    pub fn add(&self, uri: &str, backend: &Rc<Backend>) {
+        if uri.len() <= LONGEST_LINK {
+            let mut links = self.0.borrow_mut();
+            links.truncate(REMEMBERED_LINKS - 1);
+            links.push_front((uri.to_owned(), backend.clone()));
+        }
+    }
+
+    /// Notes the links and embedded resources in the result of a tool or a prompt.
+    pub fn note(&self, result: &Message, backend: &Rc<Backend>) {
+        for (member, is_wrapped) in [("content", false), ("messages", true)] {
+            let Some(json) =
+                result.get(member).filter(|json| memchr::memmem::find(json.as_bytes(), b"\"uri\"").is_some())
+            else {
+                continue;
+            };
+            for item in crate::jsonrpc::elements(json).take(REMEMBERED_LINKS) {
+                let item = Object::or_empty(Some(item));
+                let block = if is_wrapped { item.object("content") } else { item.clone() };
+                let embedded = block.object("resource");
+                block.text("uri").or(embedded.text("uri")).inspect(|uri| self.add(uri, backend));
+            }
+        }
+    }
+
+    fn newest(&self, uri: &str, is_eligible: impl Fn(&Rc<Backend>) -> bool) -> Option<Rc<Backend>> {
+        self.0.borrow().iter().find(|(link, backend)| link == uri && is_eligible(backend)).map(|(_, it)| it.clone())
+    }
+}
+
+/// How well a URI template fits: the length of its fixed text, if the URI has all of that in order.
+fn fit(template: &str, uri: &str) -> Option<usize> {
+    let mut pieces = template.split('{');
+    let mut pattern = pieces.next()?.to_owned();
+    pieces.for_each(|piece| pattern.extend(["*", piece.split_once('}').map_or("", |(_, fixed)| fixed)]));
+    WildMatchPattern::<'*', '\0'>::new(&pattern).matches(uri).then(|| pattern.replace('*', "").len())
+}
+
+fn scheme(uri: &str) -> Option<&str> {
+    uri.split_once(':').map(|(scheme, _)| scheme)
+}
+
+impl Router {
+    pub(super) async fn by_uri(&self, uri: &str, like: &Message) -> Result<Rc<Backend>> {
+        let candidates: Vec<_> =
+            self.backends.iter().filter(|backend| backend.may_offer("resources")).cloned().collect();
+        if let [only] = candidates.as_slice() {
+            return Ok(only.clone());
+        }
+        let is_known =
+            |it: &Rc<Backend>| it.last_known(List::Resources).is_some() && it.last_known(List::Templates).is_some();
+        if !candidates.iter().all(is_known) || self.claimants(&candidates, uri).is_empty() {
+            join(self.refresh(&candidates, List::Resources, like), self.refresh(&candidates, List::Templates, like))
+                .await;
+        }
+        let mut claimants = self.claimants(&candidates, uri);
+        if claimants.is_empty() {
+            self.refresh(&candidates, List::Tools, like).await;
+            claimants = last_resort(&candidates, uri);
+        }
+        match claimants.as_slice() {
+            [owner] => Ok(owner.clone()),
+            // Asking each in turn would show them all what one of them was asked.
+            [] => Err(Code::InvalidParams.error(format!("None of the servers lists or has linked to \"{uri:.200}\"."))),
+            several => Err(clash(List::Resources, uri, several.iter())),
+        }
+    }
+
+    /// Those that list the URI, else whose template fits best, else the last to link to it. A link also breaks a tie.
+    fn claimants(&self, candidates: &[Rc<Backend>], uri: &str) -> Vec<Rc<Backend>> {
+        let claim = |backend: &Rc<Backend>| {
+            let lists = |list| backend.last_known(list).is_some_and(|listing| listing.own_key(uri).is_some());
+            if lists(List::Resources) || lists(List::Templates) {
+                return Some(usize::MAX);
+            }
+            backend.last_known(List::Templates)?.keys().filter_map(|template| fit(template, uri)).max()
+        };
+        let claims: Vec<_> = candidates.iter().map(claim).collect();
+        let best = claims.iter().copied().max().flatten();
+        let claimants: Vec<_> = candidates
+            .iter()
+            .zip(claims)
+            .filter(|(_, claim)| best.is_some() && *claim == best)
+            .map(|(it, _)| it.clone())
+            .collect();
+        let is_eligible =
+            |backend: &Rc<Backend>| claimants.is_empty() || claimants.iter().any(|it| Rc::ptr_eq(it, backend));
+        match self.links.newest(uri, is_eligible) {
+            Some(linker) => vec![linker],
+            None => claimants,
+        }
+    }
+}
+
+/// Those whose tools name the URI, as an app's do, else those that use its scheme.
+fn last_resort(candidates: &[Rc<Backend>], uri: &str) -> Vec<Rc<Backend>> {
+    let quoted = crate::jsonrpc::quote(uri);
+    let names_it = |backend: &&Rc<Backend>| {
+        backend
+            .last_known(List::Tools)
+            .is_some_and(|tools| tools.items().iter().any(|tool| tool.json.contains(&quoted)))
+    };
+    let uses_scheme = |backend: &&Rc<Backend>| {
+        let listings = [List::Resources, List::Templates].into_iter().filter_map(|list| backend.last_known(list));
+        listings.into_iter().any(|listing| listing.keys().any(|key| scheme(key) == scheme(uri)))
+    };
+    let naming: Vec<_> = candidates.iter().filter(names_it).cloned().collect();
+    if naming.is_empty() { candidates.iter().filter(uses_scheme).cloned().collect() } else { naming }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_template_with_more_fixed_text_fits_better() {
+        let uri = "repo://acme/docs/a.md?rev=2";
+        assert!(fit("repo://acme/{+path}{?rev}", uri) > fit("repo://{owner}/{+path}", uri));
+        assert_eq!(fit("repo://other/{+path}", uri), None);
+    }
+}
