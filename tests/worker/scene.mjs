@@ -1,7 +1,9 @@
 // A gateway on real workerd, and plain HTTP clients of both eras.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
+import { on, once } from 'node:events';
 import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
 import { WebSocket } from 'ws';
 import { workerdCommand } from '../../scripts/workerd.mjs';
 import { at, freePort, scratch, start, until } from '../support/basics.mjs';
@@ -102,14 +104,37 @@ export async function openSession(url, credential = bearer()) {
   return { id, headers, send, echo };
 }
 
-/** `ask` sends a message, and resolves to the next one that arrives. */
-export async function openSocket(t, url) {
-  const socket = new WebSocket(url.replace('http', 'ws'), { headers: bearer() });
+/** `ask` sends a request, and resolves to its answer. `heard` collects all else. */
+export async function openSocket(t, url, credential = bearer()) {
+  const socket = new WebSocket(url.replace('http', 'ws'), { headers: credential });
   t.after(() => socket.terminate());
   await once(socket, 'open');
+  const heard = [];
+  socket.on('message', (data) => JSON.parse(data).method && heard.push(JSON.parse(data)));
   const send = (message) => socket.send(JSON.stringify(message));
-  const ask = async (message) => (send(message), JSON.parse((await once(socket, 'message'))[0]));
+  async function ask(message) {
+    send(message);
+    for await (const [data] of on(socket, 'message', { close: ['close'] })) {
+      const answer = JSON.parse(data);
+      if (answer.id === message.id && !answer.method) return answer;
+    }
+    throw new Error('The socket has closed');
+  }
   assert.ok((await ask(initialize())).result);
   send({ jsonrpc: '2.0', method: 'notifications/initialized' });
-  return { send, ask };
+  return { send, ask, heard, socket };
+}
+
+/** Opens a session's listening stream. `heard` collects its messages, and `ended` resolves at its end. */
+export async function openStream(t, url, headers) {
+  const controller = new AbortController();
+  t.after(() => controller.abort());
+  return readStream(await fetch(url, { headers, signal: controller.signal }));
+}
+
+export function readStream(response) {
+  const heard = [];
+  const lines = createInterface({ input: Readable.fromWeb(response.body) });
+  lines.on('line', (line) => line.startsWith('data: ') && heard.push(JSON.parse(line.slice('data: '.length))));
+  return { status: response.status, heard, ended: once(lines, 'close').catch(() => {}) };
 }
