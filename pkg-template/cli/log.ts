@@ -5,6 +5,8 @@ import { append } from './log-file.ts';
 
 /** Past this backlog nobody is reading, and the log is dropped rather than kept in memory. */
 const UNREAD_BYTES = 4 << 20;
+/** Parsing a message can take dozens of times its length in memory. */
+const LONGEST_OUTLINED = 1 << 20;
 
 export function toStderr(text: string): void {
   if (process.stderr.writableLength < UNREAD_BYTES) process.stderr.write(text);
@@ -17,9 +19,11 @@ function describe(event: BridgeEvent): string {
     case 'http':
       return `${event.method} ${event.url}: ${event.status ?? event.error} in ${event.durationMs} ms`;
     case 'message': {
+      const arrow = event.direction === 'toServer' ? '->' : '<-';
+      if (event.length > LONGEST_OUTLINED) return `${arrow} a message of ${event.length} characters`;
       // Arguments and results are the user's data, and stay out of the log.
       const outline = [event.message].flat().map(({ id, method, error }) => ({ id, method, error: error?.code }));
-      return `${event.direction === 'toServer' ? '->' : '<-'} ${outline.map((each) => JSON.stringify(each)).join(' ')}`;
+      return `${arrow} ${outline.map((each) => JSON.stringify(each)).join(' ')}`;
     }
     default:
       return `${event.type}: ${event.state}`;

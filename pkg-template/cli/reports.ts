@@ -1,34 +1,11 @@
 // The subcommands that end with a report on stdout. Each resolves to its exit code.
-import type { ErrorCode, GangwayError } from '../core/errors.ts';
+import type { GangwayError } from '../core/errors.ts';
 import { launch } from '../core/options.ts';
 import { type Launch, Program } from '../generated/gangway.js';
+import type { CheckReport, SignInReport, SignOutReport, Step } from '../generated/twins.ts';
 import type { FileStore } from '../system/file-store.ts';
 import { historyOf } from './sign-ins.ts';
 import type { OwnServer, Target } from './target.ts';
-
-interface Step {
-  name: string;
-  ok: boolean;
-  detail: string;
-  ms?: number;
-  code?: ErrorCode;
-}
-
-interface Findings {
-  ok: boolean;
-  url: string;
-  steps: Step[];
-}
-
-interface Status {
-  signedIn: boolean;
-  key: string;
-  issuer?: string;
-  clientId?: string;
-  scope?: string;
-  expiresAt?: number | null;
-  renewable?: boolean;
-}
 
 const print = (text: string) => void process.stdout.write(`${text}\n`);
 
@@ -49,12 +26,12 @@ function adviceOn({ name, code }: Step, server: OwnServer | undefined): string |
 
 export async function check(target: Target, asJson: boolean): Promise<number> {
   const { server } = target;
-  const died = ({ message, code }: GangwayError): Findings => ({
+  const died = ({ message, code }: GangwayError): CheckReport => ({
     ok: false,
     url: String(target.options.url).replace(/\?.*/, ''),
     steps: [{ name: 'server', ok: false, detail: message, code }],
   });
-  async function checking(): Promise<Findings> {
+  async function checking(): Promise<CheckReport> {
     const forgeries = (await server?.forgeries()) ?? [];
     return runCommand(target, (launched) => Program.check(launched, forgeries));
   }
@@ -71,7 +48,8 @@ export async function check(target: Target, asJson: boolean): Promise<number> {
 
 /** Runs `login` or `status`. */
 export async function showSignIn(target: Target, name: 'login' | 'status', asJson: boolean): Promise<number> {
-  const { key, ...status } = await runCommand<Status>(target, Program[name]);
+  const { key, signedIn, stored: details } = await runCommand<SignInReport>(target, Program[name]);
+  const status = { signedIn, ...details };
   const stored = (target.options.store as Partial<FileStore> | undefined)?.describe?.(key);
   const protections = {
     keychain: 'encrypted under a key in the OS keychain',
@@ -94,7 +72,7 @@ export async function showSignIn(target: Target, name: 'login' | 'status', asJso
 }
 
 export async function logout(target: Target): Promise<number> {
-  const { wasSignedIn, revoked } = await runCommand<{ wasSignedIn: boolean; revoked: boolean }>(target, Program.logout);
+  const { wasSignedIn, revoked } = await runCommand<SignOutReport>(target, Program.logout);
   if (!wasSignedIn) print('There was no sign-in for these arguments.');
   else
     print(

@@ -1,13 +1,15 @@
 // Runs one program of the core: does what it asks for, tells it what happened, and polls it.
 import type { Program } from '../generated/gangway.js';
+import type { Direction, GatewayEntry } from '../generated/twins.ts';
 import { type ErrorCode, fromWire, inCore, isTrap, toWire } from './errors.ts';
 import type { Exchange, HttpClient, HttpHandler } from './http.ts';
 import type { Platform } from './platform.ts';
-import type { BridgeOptions, LogLevel } from './types.ts';
+import type { BridgeEvent, BridgeOptions, JsonRpcMessage, LogLevel } from './types.ts';
 
 export interface Surroundings extends Pick<BridgeOptions, 'log' | 'onEvent'> {
   http: HttpClient;
   now?: Platform['now'];
+  onGatewayEntry?(entry: GatewayEntry): void;
   /** Must copy the bytes. Returns false if no more should come until `drained` is called. */
   write?(bytes: Uint8Array): boolean;
 }
@@ -153,8 +155,27 @@ export class Driver {
     this.#guard(() => this.#surroundings.log?.(LEVELS[level] ?? 'warn', text));
   }
 
-  event(json: string): void {
-    this.#guard(() => this.#surroundings.onEvent?.(JSON.parse(json)));
+  event(event: BridgeEvent): void {
+    this.#guard(() => this.#surroundings.onEvent?.(event));
+  }
+
+  message(direction: Direction, json: string): void {
+    let parsed: JsonRpcMessage | undefined;
+    this.event({
+      type: 'message',
+      direction,
+      length: json.length,
+      get message() {
+        return (parsed ??= JSON.parse(json) as JsonRpcMessage);
+      },
+      set message(replacement) {
+        parsed = replacement;
+      },
+    });
+  }
+
+  gatewayEntry(entry: GatewayEntry): void {
+    this.#guard(() => this.#surroundings.onGatewayEntry?.(entry));
   }
 
   #guard<T>(callback: () => T): T | undefined {

@@ -1,5 +1,5 @@
 // The public types of the package.
-import type { Landing } from '../generated/twins.ts';
+import type { Activity, Direction, Landing } from '../generated/twins.ts';
 
 export type MaybePromise<T> = T | Promise<T>;
 
@@ -153,16 +153,15 @@ export type { Landing };
 
 /** What a bridge does. No event holds a credential or a session id. */
 export type BridgeEvent =
-  | { type: 'message'; direction: 'toServer' | 'toClient'; message: JsonRpcMessage | JsonRpcMessage[] }
-  | { type: 'http'; method: string; url: string; status: number | null; error: string | null; durationMs: number }
   | {
-      type: 'session';
-      state: 'opened' | 'replaced' | 'translated' | 'closed';
-      transport?: 'streamable-http' | 'sse';
-      protocolVersion: string | null;
+      type: 'message';
+      direction: Direction;
+      /** The length of its JSON text. */
+      length: number;
+      /** Parsed when it is first read, as that can take many times its length in memory. */
+      message: JsonRpcMessage | JsonRpcMessage[];
     }
-  | { type: 'signIn'; state: 'waiting'; url: string; userCode: string | null }
-  | { type: 'signIn'; state: 'signedIn' | 'refreshed' | 'failed' };
+  | Activity;
 
 /** Newline-delimited JSON-RPC in both directions. Closing `writable` drains and then ends `readable`. */
 export interface Bridge {

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     config::Config,
     error::{Code, Error, Result},
-    host::{Body, Host, Output, race},
+    host::{Body, Direction, Host, Output, race},
     jsonrpc::{Bounded, Frame, Lines, Message, Parsed},
     layers::Layers,
     limits,
@@ -57,18 +57,14 @@ struct Writer {
 }
 
 impl Writer {
-    fn observe(&self, direction: &str, json: &[u8]) {
+    fn observe(&self, direction: Direction, json: &[u8]) {
         if self.host.is_observed() {
-            let json = String::from_utf8_lossy(json);
-            self.host
-                .ports
-                .reporter
-                .event(&format!(r#"{{"type":"message","direction":"{direction}","message":{json}}}"#));
+            self.host.ports.reporter.message(direction, &String::from_utf8_lossy(json));
         }
     }
 
     fn write(&self, line: Vec<u8>) {
-        self.observe("toClient", &line);
+        self.observe(Direction::ToClient, &line);
         self.output.write(line);
     }
 }
@@ -129,7 +125,7 @@ impl Stream {
             self.caller.answering_to(Rc::new(Batch::new(move |array| writer.write(array))))
         });
         for message in parsed.into_messages() {
-            message.iter().for_each(|message| self.writer.observe("toServer", message.as_str().as_bytes()));
+            message.iter().for_each(|message| self.writer.observe(Direction::ToServer, message.as_str().as_bytes()));
             self.relay.accept(message, batch.as_ref().unwrap_or(&self.caller));
         }
     }

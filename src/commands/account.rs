@@ -2,10 +2,13 @@
 
 use std::rc::Rc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    auth::{Credentials, oauth::OAuth},
+    auth::{
+        Credentials,
+        oauth::{OAuth, SignInReport, SignOutReport},
+    },
     config::Config,
     error::{Code, Result},
     host::Host,
@@ -24,7 +27,7 @@ fn oauth(host: &Rc<Host>, config: &Rc<Config>) -> Result<Rc<OAuth>> {
     Credentials::new(host, config)?.oauth.ok_or_else(unused)
 }
 
-pub async fn login(host: Rc<Host>, config: Rc<Config>) -> Result<Value> {
+pub async fn login(host: Rc<Host>, config: Rc<Config>) -> Result<SignInReport> {
     let oauth = oauth(&host, &config)?;
     // A ping draws the challenge without opening a session.
     let ping = json!({ "jsonrpc": "2.0", "id": 0, "method": method::PING });
@@ -43,10 +46,10 @@ pub async fn login(host: Rc<Host>, config: Rc<Config>) -> Result<Value> {
     })
 }
 
-pub async fn logout(host: Rc<Host>, config: Rc<Config>) -> Result<Value> {
+pub async fn logout(host: Rc<Host>, config: Rc<Config>) -> Result<SignOutReport> {
     oauth(&host, &config)?.logout().await
 }
 
-pub async fn status(host: Rc<Host>, config: Rc<Config>) -> Result<Value> {
+pub async fn status(host: Rc<Host>, config: Rc<Config>) -> Result<SignInReport> {
     oauth(&host, &config)?.status().await
 }

@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::forgeries::Forgery;
 use crate::{
@@ -20,6 +19,15 @@ use crate::{
 };
 
 #[derive(Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct CheckReport {
+    ok: bool,
+    url: String,
+    steps: Vec<Step>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 struct Step {
     name: String,
     ok: bool,
@@ -43,7 +51,7 @@ impl Step {
     }
 }
 
-pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) -> Result<Value> {
+pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) -> Result<CheckReport> {
     let client = Visitor::new(&host, &config)?;
     let mut steps = client.walk().await;
     client.server.clone().close().await;
@@ -58,7 +66,7 @@ pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) 
             None => host.secrets.redact(&step.detail),
         };
     }
-    Ok(json!({ "ok": steps.iter().all(|step| step.ok), "url": address::shown(&config.url), "steps": steps }))
+    Ok(CheckReport { ok: steps.iter().all(|step| step.ok), url: address::shown(&config.url), steps })
 }
 
 async fn try_forgery(host: &Rc<Host>, config: &Rc<Config>, forgery: Forgery) -> Result<String> {

@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-use serde_json::json;
-
 use super::{
     Translator,
     discovery::{self, Finding},
@@ -13,7 +11,7 @@ use super::{
 use crate::{
     config::Protocol,
     error::{Code, Result},
-    host::Level,
+    host::{Activity, Level, SessionChange},
     jsonrpc::{Kind, Message},
     protocol::{self, capabilities},
     server::{Client, Server},
@@ -80,7 +78,11 @@ impl Translator {
     fn translate_to_modern(&self, agreement: Agreement) {
         self.apply(Event::TranslatingToModern);
         self.to_modern().begin(agreement);
-        self.host().event(|| json!({ "type": "session", "state": "translated", "protocolVersion": protocol::MODERN }));
+        self.host().event(|| Activity::Session {
+            state: SessionChange::Translated,
+            transport: None,
+            protocol_version: Some(protocol::MODERN.into()),
+        });
     }
 
     /// The server no longer accepts `initialize`. If it has turned modern, carries on there and returns true.

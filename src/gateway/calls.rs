@@ -2,8 +2,6 @@
 
 use std::{cell::Cell, rc::Rc};
 
-use serde_json::json;
-
 use super::{
     Identity, RequestContext, access,
     load::Lease,
@@ -13,7 +11,7 @@ use super::{
 use crate::{
     bridge::{Answers, Relay, Sink},
     error::{Code, Error, Result},
-    host::{Guard, Host, Instant, race},
+    host::{CallOutcome, FailureCode, GatewayEntry, Guard, Host, Instant, race},
     jsonrpc::{Kind, Message},
     protocol::{self, method},
 };
@@ -57,21 +55,22 @@ struct Answering {
 }
 
 impl Answering {
-    fn log(&self, outcome: &str, failure: Option<&Error>, code: Option<i64>) {
+    fn log(&self, outcome: CallOutcome, failure: Option<&Error>, code: Option<i64>) {
         let Some(method) = self.method.take() else { return };
-        let line = json!({
-            "type": "call",
-            "method": method,
-            "name": self.name,
-            "sub": self.identity.subject,
-            "outcome": outcome,
-            "code": failure.map_or(json!(code), |error| json!(error.code)),
-            "upstreamStatus": failure.and_then(|error| error.status),
-            // Any other message may quote the upstream, which may quote the arguments.
-            "detail": failure.filter(|error| error.status.is_none() || error.code.is_about_credentials()).map(|it| &it.message),
-            "ms": self.host.since(self.started).as_millis() as u64,
+        // Any other message may quote the upstream, which may quote the arguments.
+        let quotable = failure.filter(|error| error.status.is_none() || error.code.is_about_credentials());
+        self.host.ports.reporter.gateway_entry(&GatewayEntry::Call {
+            method,
+            name: self.name.clone(),
+            sub: self.identity.subject.clone(),
+            outcome,
+            code: failure
+                .map(|error| FailureCode::Ours(error.code))
+                .or(code.map(|code| FailureCode::Servers(code as f64))),
+            upstream_status: failure.and_then(|error| error.status),
+            detail: quotable.map(|error| error.message.clone()),
+            ms: self.host.since(self.started).as_millis() as u64,
         });
-        self.host.ports.reporter.event(&line.to_string());
     }
 }
 
@@ -108,16 +107,20 @@ impl Answers for Answering {
     fn answer(&self, id: &str, outcome: Result<Message>) {
         let answer = match outcome.and_then(without_credential_refusal) {
             Ok(answer) if answer.kind() == Kind::Result => {
-                self.log(if answer.get("isError") == Some("true") { "tool_error" } else { "ok" }, None, None);
+                self.log(
+                    if answer.get("isError") == Some("true") { CallOutcome::ToolError } else { CallOutcome::Ok },
+                    None,
+                    None,
+                );
                 answer
             }
             Ok(mut answer) => {
-                self.log("error", None, answer.error_code());
+                self.log(CallOutcome::Error, None, answer.error_code());
                 protocol::redact_error(&self.host.secrets, &mut answer);
                 answer
             }
             Err(failure) => {
-                self.log("error", Some(&failure), None);
+                self.log(CallOutcome::Error, Some(&failure), None);
                 Message::failure(id, &for_caller(&failure))
             }
         };
@@ -128,7 +131,7 @@ impl Answers for Answering {
 
 impl Drop for Answering {
     fn drop(&mut self) {
-        self.log("cancelled", None, None);
+        self.log(CallOutcome::Cancelled, None, None);
     }
 }
 

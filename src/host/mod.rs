@@ -1,14 +1,15 @@
 //! The outside world as the core sees it.
 
+mod events;
 mod expiring;
 mod ports;
 mod tasks;
 
 use std::{cell::Cell, rc::Rc, time::Duration};
 
+pub use events::*;
 pub use expiring::Expiring;
 pub use ports::*;
-use serde_json::Value;
 pub use tasks::{Finally, Flight, Notifier, Task, Tasks, race};
 
 use crate::{
@@ -109,9 +110,11 @@ impl Host {
         self.ports.reporter.is_observed()
     }
 
-    pub fn event(&self, describe: impl FnOnce() -> Value) {
+    pub fn event(&self, describe: impl FnOnce() -> Activity) {
         if self.is_observed() {
-            self.ports.reporter.event(&self.secrets.redact(&describe().to_string()));
+            let mut activity = describe();
+            activity.redact(&self.secrets);
+            self.ports.reporter.event(&activity);
         }
     }
 }

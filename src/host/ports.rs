@@ -10,6 +10,7 @@ use futures_util::{future::LocalBoxFuture, stream::LocalBoxStream};
 use serde::Serialize;
 use url::Url;
 
+use super::{Activity, Direction, GatewayEntry};
 use crate::{advice::OptionNames, error::Result, net::Headers};
 
 pub type Pending<T> = LocalBoxFuture<'static, Result<T>>;
@@ -100,7 +101,10 @@ pub trait Reporter {
     fn log(&self, level: Level, text: &str);
     /// Whether anyone listens to events. If not, none is even built.
     fn is_observed(&self) -> bool;
-    fn event(&self, json: &str);
+    fn event(&self, activity: &Activity);
+    /// A message as it passes, which is JSON.
+    fn message(&self, direction: Direction, json: &str);
+    fn gateway_entry(&self, _entry: &GatewayEntry) {}
     fn option_names(&self) -> &OptionNames;
 }
 

@@ -6,13 +6,12 @@ use std::{rc::Rc, time::Duration};
 
 pub use documents::{Document, Documents};
 use futures_util::{StreamExt, stream};
-use serde_json::json;
 use url::Url;
 
 use crate::{
     config::{Options, duration},
     error::{Code, Error, Result},
-    host::{Body, Host, Request, Response, Verb},
+    host::{Activity, Body, Host, Request, Response, Verb},
     jsonrpc, limits,
     net::address,
 };
@@ -28,15 +27,12 @@ pub async fn exchange(host: &Rc<Host>, options: &Options, request: &Request<'_>)
             .unwrap_or_else(|| Err(silence(limit).advise("That is the limit set by {headersTimeoutMs}."))),
         None => sending.await,
     };
-    host.event(|| {
-        json!({
-            "type": "http",
-            "method": request.verb.as_str(),
-            "url": address::shown(request.url),
-            "status": outcome.as_ref().ok().map(|response| response.status),
-            "error": outcome.as_ref().err().map(|error| &error.message),
-            "durationMs": started.map_or(0, |started| host.since(started).as_millis() as u64),
-        })
+    host.event(|| Activity::Http {
+        method: request.verb.as_str().into(),
+        url: address::shown(request.url),
+        status: outcome.as_ref().ok().map(|response| response.status),
+        error: outcome.as_ref().err().map(|error| error.message.clone()),
+        duration_ms: started.map_or(0, |started| host.since(started).as_millis() as u64),
     });
     let mut response = outcome.map_err(|cause| cause.during(describe(request.verb, request.url)))?;
     if let Some(limit) = duration(options.body_timeout_ms) {

@@ -6,12 +6,23 @@ pub mod param_headers;
 
 use std::{borrow::Cow, collections::BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
     jsonrpc::{Kind, Message, Object, edit_strings, elements, members, quote, unquote},
     secret::Secrets,
 };
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "kebab-case")]
+pub enum HttpTransport {
+    #[default]
+    StreamableHttp,
+    /// HTTP+SSE, where a session is its connection and so cannot be saved.
+    Sse,
+}
 
 /// The first revision without a handshake, and the only such revision that we translate.
 pub const MODERN: &str = "2026-07-28";

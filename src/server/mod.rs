@@ -8,8 +8,9 @@ use std::rc::Rc;
 pub use client::{Client, Nobody, Question, QuestionReply, Withdrawal, filter_notifications};
 use futures_util::future::LocalBoxFuture;
 pub use pages::read_pages;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
+pub use crate::protocol::HttpTransport;
 use crate::{
     error::{Code, Result},
     host::Pending,
@@ -59,15 +60,6 @@ pub fn read_saved<T: DeserializeOwned>(saved: &str) -> Result<T> {
 pub enum Era {
     Handshake,
     Modern,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum HttpTransport {
-    #[default]
-    StreamableHttp,
-    /// HTTP+SSE, where a session is its connection and so cannot be saved.
-    Sse,
 }
 
 /// What the layers below have found out, for those above.

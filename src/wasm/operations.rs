@@ -59,7 +59,11 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn log(this: &Driver, level: u8, text: &str);
     #[wasm_bindgen(method)]
-    pub fn event(this: &Driver, json: &str);
+    pub fn event(this: &Driver, activity: JsValue);
+    #[wasm_bindgen(method)]
+    pub fn message(this: &Driver, direction: JsValue, json: &str);
+    #[wasm_bindgen(method, js_name = gatewayEntry)]
+    pub fn gateway_entry(this: &Driver, entry: JsValue);
 }
 
 pub fn now_ms() -> u64 {

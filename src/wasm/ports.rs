@@ -8,10 +8,13 @@ use super::{
     operations::{Operations, now_ms},
     services::{Served, Services, Traits},
     signer::WebCrypto,
+    values::to_js,
 };
 use crate::{
     advice::OptionNames,
-    host::{Clock, Http, Instant, Level, Pending, Ports, Reporter, Request, Response},
+    host::{
+        Activity, Clock, Direction, GatewayEntry, Http, Instant, Level, Pending, Ports, Reporter, Request, Response,
+    },
 };
 
 pub fn ports(operations: &Rc<Operations>, services: Services) -> Ports {
@@ -70,8 +73,16 @@ impl Reporter for Driven {
         self.traits.is_observed
     }
 
-    fn event(&self, json: &str) {
-        self.operations.driver.event(json);
+    fn event(&self, activity: &Activity) {
+        self.operations.driver.event(to_js(activity));
+    }
+
+    fn message(&self, direction: Direction, json: &str) {
+        self.operations.driver.message(to_js(&direction), json);
+    }
+
+    fn gateway_entry(&self, entry: &GatewayEntry) {
+        self.operations.driver.gateway_entry(to_js(entry));
     }
 
     fn option_names(&self) -> &OptionNames {

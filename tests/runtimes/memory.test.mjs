@@ -1,9 +1,11 @@
 import { build } from 'esbuild';
 import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { at, finish, tool } from '../support/basics.mjs';
+import { promisify } from 'node:util';
+import { at, finish, serve, tool } from '../support/basics.mjs';
 import { projectWithPackage } from '../support/tarball.mjs';
 import { KINDS } from './servers.mjs';
 
@@ -43,4 +45,18 @@ test('a message of 20 MB of line breaks fits in a heap of 100 MB', async (t) => 
   const { code, stdout, stderr } = await finish(t, tool('node'), flags);
   assert.deepEqual([code, stderr], [0, '']);
   assert.deepEqual(JSON.parse(stdout).result, {});
+});
+
+test('--debug passes an answer of 15 MB of empty objects in a heap of 100 MB', async (t) => {
+  const answer = `{"jsonrpc":"2.0","id":1,"result":{"rows":[${'{},'.repeat(5e6)}{}]}}`;
+  const { origin } = await serve(t, (_, response) =>
+    response.writeHead(200, { 'content-type': 'application/json' }).end(answer),
+  );
+  const flags = ['--max-old-space-size=100', at('pkg', 'cli.cjs'), origin, '--no-oauth', '--debug'];
+  const input = '{"jsonrpc":"2.0","id":1,"method":"ping"}\n';
+  const running = promisify(execFile)(tool('node'), flags, { maxBuffer: Infinity });
+  running.child.stdin.end(input);
+  const { stdout, stderr } = await running;
+  assert.ok(stdout === `${answer}\n`, stdout.slice(0, 200));
+  assert.ok(stderr.includes(`<- a message of ${answer.length} characters`), stderr);
 });

@@ -14,7 +14,10 @@ use mcp_gangway::{
     advice::OptionNames,
     bridge,
     config::Config,
-    host::{Clock, Guard, Host, Http, Instant, Level, Notifier, Output, Pending, Ports, Reporter, Source, Store},
+    host::{
+        Activity, Clock, Direction, Guard, Host, Http, Instant, Level, Notifier, Output, Pending, Ports, Reporter,
+        Source, Store,
+    },
 };
 use serde_json::{Value, json};
 
@@ -159,7 +162,11 @@ impl Reporter for Stage {
         self.world.below(8) == 0
     }
 
-    fn event(&self, json: &str) {
+    fn event(&self, activity: &Activity) {
+        assert_keeps_secrets(&json!(activity).to_string());
+    }
+
+    fn message(&self, _: Direction, json: &str) {
         assert_keeps_secrets(json);
     }
 

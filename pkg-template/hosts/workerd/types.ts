@@ -1,4 +1,5 @@
 import type { BridgeOptions, Fetch } from '../../core/types.ts';
+import type { GatewayEntry } from '../../generated/twins.ts';
 
 type RelayOption =
   | 'url'
@@ -76,20 +77,7 @@ export interface GatewayOptions {
   log?: (entry: LogEntry) => void;
 }
 
-export type LogEntry =
-  | {
-      type: 'call';
-      method: string;
-      /** Of the tool or prompt. */
-      name: string | null;
-      sub: string | null;
-      outcome: 'ok' | 'tool_error' | 'error' | 'cancelled';
-      code: string | number | null;
-      upstreamStatus: number | null;
-      detail: string | null;
-      ms: number;
-    }
-  | { type: 'warning'; message: string };
+export type LogEntry = GatewayEntry | { type: 'warning'; message: string };
 
 export interface Gateway<Env> {
   fetch(request: Request, env: Env, context: { waitUntil(work: Promise<unknown>): void }): Promise<Response>;

@@ -64,7 +64,7 @@ function instantiate(options: GatewayOptions, env: object): Instance {
     surroundings: {
       http: options.fetch ? fetchClient(options.fetch) : platform.http(),
       log: (level, message) => level === 'warn' && log({ type: 'warning', message }),
-      onEvent: (entry) => log(entry as unknown as LogEntry),
+      onGatewayEntry: log,
     },
   };
 }

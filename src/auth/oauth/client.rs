@@ -5,13 +5,11 @@ use std::{
     rc::Rc,
 };
 
-use serde_json::json;
-
 use super::{client_auth::ClientKey, dpop::Prover, extras::Extras, identity, prompt::CurrentPrompt};
 use crate::{
     config::{Config, OAuthOptions},
     error::Result,
-    host::{Host, Instant},
+    host::{Activity, Host, Instant, SignInProgress},
     http::Documents,
 };
 
@@ -51,7 +49,7 @@ impl OAuthClient {
         })
     }
 
-    pub fn report(&self, state: &str) {
-        self.host.event(|| json!({ "type": "signIn", "state": state }));
+    pub fn report(&self, progress: SignInProgress) {
+        self.host.event(|| Activity::SignIn(progress));
     }
 }

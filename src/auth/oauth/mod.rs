@@ -40,10 +40,11 @@ use url::Url;
 use crate::{
     config::{Config, OAuthOptions},
     error::{Code, Error, Result},
-    host::{Flight, Host, Instant, Level, Verb},
+    host::{Flight, Host, Instant, Level, SignInProgress, Verb},
     limits,
     net::Headers,
 };
+pub use account::{SignInReport, SignOutReport};
 
 /// How long a request waits for the next token when its own is about to end.
 const RENEWAL_PATIENCE: Duration = Duration::from_secs(2);
@@ -151,7 +152,7 @@ impl OAuth {
         let resumed = self.client.resume_authorization().await;
         if let Ok(Some(record)) = &resumed {
             self.cache.keep(record.clone(), Replaces::AnyReadable).await;
-            self.client.report("signedIn");
+            self.client.report(SignInProgress::SignedIn);
         }
         self.is_loaded.set(true);
         resumed.map(drop).inspect_err(|error| self.sign_in.hold_off(limits::SIGN_IN_COOL_DOWN, error))

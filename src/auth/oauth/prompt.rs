@@ -3,11 +3,10 @@
 use std::{cell::RefCell, fmt};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use url::Url;
 
 use super::OAuthClient;
-use crate::host::{Level, Notifier};
+use crate::host::{Level, Notifier, SignInProgress};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
@@ -51,13 +50,8 @@ impl CurrentPrompt {
 
 impl OAuthClient {
     pub(super) fn ask_person(&self, prompt: Prompt) {
-        let reporter = &self.host.ports.reporter;
-        reporter.log(Level::Prompt, &prompt.to_string());
-        if reporter.is_observed() {
-            let event =
-                json!({ "type": "signIn", "state": "waiting", "url": prompt.url, "userCode": prompt.user_code });
-            reporter.event(&event.to_string());
-        }
+        self.host.ports.reporter.log(Level::Prompt, &prompt.to_string());
+        self.report(SignInProgress::Waiting { url: prompt.url.to_string(), user_code: prompt.user_code.clone() });
         self.prompt.set(Some(prompt));
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{OAuthClient, Prompt, failed, flow::Occasion, grant::Need, notes, token_cache::TokenCache};
 use crate::{
     error::{Code, Error, Result},
-    host::{Flight, Guard, Instant, Level, Notifier, race},
+    host::{Flight, Guard, Instant, Level, Notifier, SignInProgress, race},
     limits,
 };
 
@@ -139,7 +139,7 @@ impl SignIn {
     fn conclude(&self, outcome: Result<()>) -> Result<()> {
         self.client.prompt.set(None);
         self.cache.sign_in_ended();
-        self.client.report(if outcome.is_ok() { "signedIn" } else { "failed" });
+        self.client.report(if outcome.is_ok() { SignInProgress::SignedIn } else { SignInProgress::Failed });
         outcome.map_err(|cause| {
             let code = if cause.code.is_about_credentials() { cause.code } else { Code::SignInFailed };
             let error = Error { code, ..cause.during("Sign-in failed") };

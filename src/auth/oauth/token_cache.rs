@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     error::{Code, Error, Result},
-    host::{Backoff, Guard, Level, Store},
+    host::{Backoff, Guard, Level, SignInProgress, Store},
 };
 
 /// Longer than it takes to evict a holder that has died on another machine.
@@ -232,7 +232,7 @@ impl TokenCache {
                     self.note_failure(cause);
                 }
                 self.set_current(Some(*record));
-                self.client.report("refreshed");
+                self.client.report(SignInProgress::Refreshed);
                 return Ok(Renewal::Fresh);
             }
             Refresh::Ended(reason) => {

@@ -15,13 +15,12 @@ use futures_util::future::LocalBoxFuture;
 use listening::Listening;
 use recovery::Verdict;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::{endpoint::Endpoint, session::Session, settings::SessionSettings};
 use crate::{
     config::duration,
     error::{Code, Result},
-    host::{Flight, Host, Level, Notifier, Pending, Task},
+    host::{Activity, Flight, Host, Level, Notifier, Pending, SessionChange, Task},
     jsonrpc::Message,
     limits,
     protocol::method,
@@ -142,10 +141,11 @@ impl Conversation {
         }
     }
 
-    fn report(&self, state: &str) {
-        self.host().event(|| {
-            let (transport, version) = (self.transport.get(), self.version());
-            json!({ "type": "session", "state": state, "transport": transport, "protocolVersion": version })
+    fn report(&self, state: SessionChange) {
+        self.host().event(|| Activity::Session {
+            state,
+            transport: Some(self.transport.get()),
+            protocol_version: self.version(),
         });
     }
 }
@@ -171,7 +171,7 @@ impl Server for Conversation {
 
     fn close(self: Rc<Self>) -> LocalBoxFuture<'static, ()> {
         if self.is_open() {
-            self.report("closed");
+            self.report(SessionChange::Closed);
         }
         let session = self.end();
         Box::pin(async move { session.close().await })

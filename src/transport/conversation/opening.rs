@@ -6,6 +6,7 @@ use super::Conversation;
 use crate::{
     config::Transport,
     error::{Code, Result},
+    host::SessionChange,
     jsonrpc::{Kind, Message, quote},
     limits::{ENDPOINT_GLANCE, OWN_REQUEST},
     protocol::{self, method},
@@ -104,7 +105,7 @@ impl Conversation {
             self.shake_hands(transport, patience, initialize, client, OnUnauthorized::SignIn).await?;
         if answer.kind() == Kind::Result {
             self.begin(session, initialize.clone());
-            self.report("opened");
+            self.report(SessionChange::Opened);
         }
         Ok(answer)
     }

@@ -8,7 +8,7 @@ use super::{Conversation, listening::Listening, opening::Handshake};
 use crate::{
     config::Transport,
     error::{Code, Result},
-    host::{Flight, Level},
+    host::{Flight, Level, SessionChange},
     jsonrpc::{Kind, Message},
     limits,
     protocol::{code, method},
@@ -135,7 +135,7 @@ impl Conversation {
         self.session.replace(session.clone());
         self.restore_settings(&session).await;
         host.log(Level::Info, "The server had lost the session, so a new one was opened.");
-        self.report("replaced");
+        self.report(SessionChange::Replaced);
         if self.listening.get() == Listening::Tried {
             self.listening.set(Listening::Due(host.now()));
         }

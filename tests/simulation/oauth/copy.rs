@@ -16,8 +16,8 @@ use mcp_gangway::{
     bridge,
     config::Config,
     host::{
-        Clock, Host, Http, Instant, Landing, Level, Notifier, Output, Pending, Person, Ports, Reporter, Request,
-        Response, Task, Visit,
+        Activity, Clock, Direction, Host, Http, Instant, Landing, Level, Notifier, Output, Pending, Person, Ports,
+        Reporter, Request, Response, Task, Visit,
     },
 };
 use serde_json::{Value, json};
@@ -190,7 +190,11 @@ impl Reporter for CopyPorts {
         self.number.is_multiple_of(4)
     }
 
-    fn event(&self, json: &str) {
+    fn event(&self, activity: &Activity) {
+        assert_keeps_secrets(&json!(activity).to_string());
+    }
+
+    fn message(&self, _: Direction, json: &str) {
         assert_keeps_secrets(json);
     }
 
