@@ -177,7 +177,7 @@ test(
         await alert('The server does not answer');
         const said = await use('Failed');
         assert.match(said, /no longer answers/);
-        assert.doesNotMatch(said, /CORS|Access-Control/);
+        assert.doesNotMatch(said, /CORS|Access-Control/i);
 
         [server.version, tools.fresh] = ['2.0', () => says('fresh')];
         definitions.old = schema({ added: { type: 'number' }, kept: { type: 'string' } });

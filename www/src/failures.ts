@@ -75,7 +75,8 @@ export class BridgeError extends RequestError {
     const code = String(asObject(error.data).code);
     const { message, needsCors } = explain(code, String(error.message), exchange?.peek());
     super(message, exchange);
-    this.code = code;
+    // The bridge cannot tell an outage from a refusal, and calls both `cors`.
+    this.code = exchange?.peek().status === 'unreachable' ? 'connection_lost' : code;
     this.needsCors = needsCors ?? code === 'cors';
   }
 }
