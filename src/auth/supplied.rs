@@ -27,7 +27,7 @@ impl Supplied {
     }
 
     pub async fn current(self: &Rc<Self>) -> Result<Rc<Issued>> {
-        let latest = self.latest.borrow().clone();
+        let latest = self.latest.borrow().clone().filter(|_| !self.source.is_outdated());
         match latest {
             Some(issued) if !issued.lifetime.is_due(self.host.unix_ms()) => Ok(issued),
             latest => match (self.read().await, latest) {

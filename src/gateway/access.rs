@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, rc::Rc, slice, time::Duration};
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use url::Url;
@@ -25,6 +25,8 @@ pub struct Identity {
     pub expires_ms: Option<u64>,
     /// The gateway's own origin, as this caller addressed it.
     pub origin: String,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub claims: Map<String, Value>,
 }
 
 impl Identity {
@@ -32,6 +34,13 @@ impl Identity {
     pub fn key(&self, gateway: &Gateway) -> String {
         // A session's minted token has the scopes of whoever opened it, so it is theirs alone.
         json!([self.subject, gateway.options.mint.as_ref().map(|_| &self.scopes)]).to_string()
+    }
+
+    /// What the operator's functions are shown, as JSON.
+    pub fn as_caller(&self) -> String {
+        let mut caller = self.claims.clone();
+        caller.insert("scopes".into(), json!(self.scopes));
+        Value::Object(caller).to_string()
     }
 }
 
@@ -95,7 +104,7 @@ pub async fn authenticate(context: &RequestContext, request: &Request) -> Result
     }
     let claims =
         Box::pin(jwks::verify(context, jwt, &token)).await?.map_err(|why| refuse(401, Some("invalid_token"), why))?;
-    let identity = identity_of(&claims, origin.clone())
+    let identity = identity_of(gateway, &claims, origin.clone())
         .ok_or_else(|| refuse(401, Some("invalid_token"), "The token has no sub."))?;
     if !jwt.scopes.iter().all(|scope| identity.scopes.contains(scope)) {
         return Err(refuse(403, Some("insufficient_scope"), "The token lacks a required scope."));
@@ -104,7 +113,7 @@ pub async fn authenticate(context: &RequestContext, request: &Request) -> Result
     Ok(gateway.verified.insert(&key, Rc::new(identity), until))
 }
 
-fn identity_of(claims: &Value, origin: String) -> Option<Identity> {
+fn identity_of(gateway: &Gateway, claims: &Value, origin: String) -> Option<Identity> {
     let subject = claims.get("sub")?.as_str().filter(|subject| !subject.is_empty())?.to_owned();
     // Entra and Okta call it `scp`, and the latter makes it a list.
     let mut scopes = BTreeSet::new();
@@ -113,7 +122,8 @@ fn identity_of(claims: &Value, origin: String) -> Option<Identity> {
         scopes.extend(items.iter().filter_map(Value::as_str).flat_map(str::split_whitespace).map(String::from));
     }
     let expires_ms = claims.get("exp").and_then(Value::as_f64).map(|seconds| (seconds * 1000.0) as u64);
-    Some(Identity { subject: Some(subject), scopes: scopes.into_iter().collect(), expires_ms, origin })
+    let claims = claims.as_object().filter(|_| gateway.options.reads_claims()).cloned().unwrap_or_default();
+    Some(Identity { subject: Some(subject), scopes: scopes.into_iter().collect(), expires_ms, origin, claims })
 }
 
 fn challenge(gateway: &Gateway, origin: &str, status: u16, error: Option<&str>, reason: &str) -> Rejection {

@@ -2,7 +2,8 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::{
     Gateway, Identity, RequestContext,
@@ -10,6 +11,7 @@ use super::{
     cache::Cache,
     options::MintOptions,
     ticket::{Purpose, Ticket},
+    upstream::{Credential, Upstream},
 };
 use crate::{
     auth::{Attempt, Credentials},
@@ -17,7 +19,7 @@ use crate::{
     host::{Host, Pending, Response, Source, Verb},
     issuer::Issuer,
     jsonrpc::members,
-    net::{Headers, address},
+    net::Headers,
 };
 
 const DEFAULT_SUBJECT: &str = "mcp-gangway";
@@ -41,25 +43,30 @@ impl Gateway {
         mint.key_holder()
     }
 
-    async fn mint(&self, host: &Host, mint: &MintOptions, identity: &Identity) -> Result<String> {
+    async fn mint(&self, host: &Host, upstream: &Upstream, identity: &Identity) -> Result<String> {
+        let (Some(mint), Credential::Minted(audience)) = (&self.options.mint, &upstream.credential) else {
+            return Ok(String::new());
+        };
         let now_ms = host.unix_ms();
-        let key = digest(&[&identity.key(self), &identity.origin]);
+        let mut claims: Map<String, Value> =
+            members(mint.claims.iter().filter_map(|name| Some((name, identity.claims.get(name)?.clone()))));
+        let key = digest(&[&upstream.name, &identity.key(self), &identity.origin, &json!(claims).to_string()]);
         if let Some(header) = self.tokens.headers.get(&key, now_ms) {
             return Ok(header);
         }
-        let is_allowed = |scope: &&String| mint.scopes.as_ref().is_none_or(|ceiling| ceiling.contains(scope));
+        let is_allowed = |scope: &&String| audience.scopes.as_ref().is_none_or(|ceiling| ceiling.contains(scope));
         let scopes = match identity.subject {
             Some(_) => identity.scopes.iter().filter(is_allowed).cloned().collect(),
-            None => mint.scopes.clone().unwrap_or_default(),
+            None => audience.scopes.clone().unwrap_or_default(),
         };
-        let claims = [
+        claims.extend(members([
             ("iss", json!(mint.issuer.as_ref().unwrap_or(&identity.origin))),
-            ("aud", json!(mint.audience.clone().unwrap_or_else(|| address::without_query(&self.config.url)))),
+            ("aud", json!(audience.of(upstream))),
             ("sub", json!(identity.subject.as_deref().or(mint.subject.as_deref()).unwrap_or(DEFAULT_SUBJECT))),
             ("scope", json!((!scopes.is_empty()).then(|| scopes.join(" ")))),
-        ];
+        ]));
         let (issuer, lifetime) = (self.issuer(mint)?, mint.lifetime()?);
-        let claims = issuer.claims(members(claims), lifetime, now_ms)?;
+        let claims = issuer.claims(claims, lifetime, now_ms)?;
         let token = match &host.ports.signer {
             Some(signer) => issuer.sign_with(&**signer, &claims).await?,
             None => issuer.sign(&claims)?,
@@ -69,51 +76,58 @@ impl Gateway {
     }
 }
 
-pub fn source(context: &RequestContext, identity: &Rc<Identity>) -> Option<Rc<dyn Source>> {
-    if context.gateway.client_credentials.is_some() {
-        return Some(Rc::new(Shared { context: context.clone(), last: Rc::default() }));
+pub fn source(context: &RequestContext, upstream: &Rc<Upstream>, identity: &Rc<Identity>) -> Option<Rc<dyn Source>> {
+    let (context, upstream) = (context.clone(), upstream.clone());
+    match upstream.credential {
+        Credential::Fixed => None,
+        Credential::Minted(_) => Some(Rc::new(Minted { context, upstream, identity: identity.clone().into() })),
+        Credential::Shared(_) => Some(Rc::new(Shared { context, upstream, last: Rc::default() })),
     }
-    context.gateway.options.mint.as_ref().map(|_| Rc::new(Minted(context.clone(), identity.clone())) as _)
 }
 
-struct Minted(RequestContext, Rc<Identity>);
+struct Minted {
+    context: RequestContext,
+    upstream: Rc<Upstream>,
+    /// Whom the last token was minted for.
+    identity: RefCell<Rc<Identity>>,
+}
 
 impl Source for Minted {
     fn read(&self) -> Pending<String> {
-        let (gateway, host, identity) = (self.0.gateway.clone(), self.0.host.clone(), self.1.clone());
-        Box::pin(async move {
-            match &gateway.options.mint {
-                Some(mint) => gateway.mint(&host, mint, &identity).await,
-                None => Ok(String::new()),
-            }
-        })
+        let (context, upstream) = (self.context.clone(), self.upstream.clone());
+        let identity = context.latest(&self.identity.borrow());
+        self.identity.replace(identity.clone());
+        Box::pin(async move { context.gateway.mint(&context.host, &upstream, &identity).await })
+    }
+
+    fn is_outdated(&self) -> bool {
+        let identity = self.identity.borrow();
+        self.context.latest(&identity).claims != identity.claims
     }
 }
 
 struct Shared {
     context: RequestContext,
+    upstream: Rc<Upstream>,
     /// What this source gave last. It is read again only when that has been refused or is due.
     last: Rc<RefCell<Option<String>>>,
 }
 
 impl Source for Shared {
     fn read(&self) -> Pending<String> {
-        let (RequestContext { gateway, host, objects }, last) = (self.context.clone(), self.last.clone());
+        let (context, upstream, last) = (self.context.clone(), self.upstream.clone(), self.last.clone());
         Box::pin(async move {
-            let spent = last.take();
-            let header = match gateway
-                .tokens
-                .headers
-                .get(TOKEN_OBJECT, host.unix_ms())
-                .filter(|it| Some(it) != spent.as_ref())
-            {
+            let (headers, host, spent) = (&context.gateway.tokens.headers, &context.host, last.take());
+            let object = format!("{TOKEN_OBJECT}:{}", upstream.name);
+            let header = match headers.get(&object, host.unix_ms()).filter(|it| Some(it) != spent.as_ref()) {
                 Some(header) => header,
                 None => {
-                    let ticket = Ticket { purpose: Purpose::Token, identity: Identity::default(), detail: spent };
-                    let answer = objects.ask(TOKEN_OBJECT, &ticket.attach(Headers::default())).await?;
+                    let detail = Some(json!([upstream.name, spent.map(|it| digest(&[&it]))]).to_string());
+                    let ticket = Ticket { purpose: Purpose::Token, identity: Identity::default(), detail };
+                    let answer = context.objects.ask(&object, &ticket.attach(Headers::default())).await?;
                     let outcome: Result<String> =
                         serde_json::from_str(&answer).unwrap_or_else(|_| Err(Code::Internal.error(answer)));
-                    gateway.tokens.headers.insert(TOKEN_OBJECT, outcome?, host.unix_ms() + SHARED_TOKEN_MS)
+                    headers.insert(&object, outcome?, host.unix_ms() + SHARED_TOKEN_MS)
                 }
             };
             Ok(last.borrow_mut().insert(header).clone())
@@ -121,19 +135,34 @@ impl Source for Shared {
     }
 }
 
-/// In the token's object: a header other than `spent`, with one request for it however many ask.
-pub async fn shared_header(gateway: &Gateway, credentials: &Credentials, spent: Option<String>) -> Result<String> {
+/// In the object of a server's client credentials, which keeps them in `held`.
+pub async fn shared_header(
+    context: &RequestContext,
+    held: &RefCell<Option<Rc<Credentials>>>,
+    detail: &str,
+) -> Result<String> {
+    let (name, spent): (String, Option<String>) = serde_json::from_str(detail).unwrap_or_default();
+    let Some(Credential::Shared(config)) = context.gateway.upstream(&name).map(|it| &it.credential) else {
+        return Err(Code::CredentialFailed.error("The server has no client credentials."));
+    };
+    let credentials = held.take().map_or_else(|| Credentials::new(&context.host, config).map(Rc::new), Ok)?;
+    held.replace(Some(credentials.clone()));
+    header_other_than(&credentials, &config.url, spent.as_deref()).await
+}
+
+/// A header other than the one whose digest is `spent`, with one request for it however many ask.
+pub async fn header_other_than(credentials: &Credentials, url: &Url, spent: Option<&str>) -> Result<String> {
     let mut attempt = Attempt::new(false);
     let current = async |attempt: &mut Attempt| -> Result<_> {
         let mut headers = Headers::default();
-        credentials.apply(Verb::Post, &gateway.config.url, &mut headers, attempt).await?;
+        credentials.apply(Verb::Post, url, &mut headers, attempt).await?;
         Ok(headers.get("authorization").map(|value| format!("Authorization: {value}")))
     };
-    if let Some(header) = current(&mut attempt).await?.filter(|header| Some(header) != spent.as_ref()) {
+    if let Some(header) = current(&mut attempt).await?.filter(|header| Some(digest(&[header]).as_str()) != spent) {
         return Ok(header);
     }
     let rejection =
         Response { status: 401, headers: Headers::default(), body: Box::pin(futures_util::stream::empty()) };
     credentials.recover(&rejection, &mut attempt).await?;
-    current(&mut attempt).await?.ok_or_else(|| Code::CredentialFailed.error("The client credentials gave no token."))
+    current(&mut attempt).await?.ok_or_else(|| Code::CredentialFailed.error("The grant gave no token."))
 }

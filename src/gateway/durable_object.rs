@@ -104,6 +104,7 @@ impl DurableObject {
             return Ok(());
         };
         let identity = Rc::new(identity);
+        self.context.latest_caller.replace(Some(identity.clone()));
         match purpose {
             Purpose::Open => {
                 let session = CallerSession::new(&self.context, &identity)?;
@@ -121,7 +122,8 @@ impl DurableObject {
                 Ok(super::socket::serve(&self.context, request, reply, &identity).await?)
             }
             Purpose::Token => {
-                let header = credential::shared_header(&self.context.gateway, &*self.credentials()?, detail).await;
+                let header =
+                    credential::shared_header(&self.context, &self.credentials, &detail.unwrap_or_default()).await;
                 reply.json(200, serde_json::to_string(&header).unwrap_or_default().as_bytes());
                 Ok(())
             }
@@ -157,12 +159,5 @@ impl DurableObject {
             None => reply.empty(202),
         }
         Ok(())
-    }
-
-    fn credentials(&self) -> Result<Rc<Credentials>> {
-        let config = self.context.gateway.client_credentials.as_ref().unwrap_or(&self.context.gateway.config);
-        let credentials =
-            self.credentials.take().map_or_else(|| Credentials::new(&self.context.host, config).map(Rc::new), Ok)?;
-        Ok(self.credentials.borrow_mut().insert(credentials).clone())
     }
 }

@@ -12,29 +12,38 @@ mod exchange;
 mod front;
 mod jwks;
 mod load;
+mod operator;
 mod options;
 mod params;
 mod parking;
+mod permissions;
 mod reply;
 mod response_queue;
 mod screening;
 mod session;
 mod socket;
 mod ticket;
+mod upstream;
 mod upstream_budget;
 
-use std::{cell::Cell, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
 
 use access::Identity;
 use cache::Cache;
 pub use durable_object::DurableObject;
 pub use exchange::{Objects, Request, Responder};
 pub use front::serve;
+pub use operator::Operator;
 use options::GatewayOptions;
+use permissions::Permitted;
+use upstream::Upstream;
 
 use crate::{
     bridge::{Nowhere, Relay, Sink},
-    config::{Config, Options, Protocol},
+    config::{Config, Options, Protocol, invalid},
     error::Result,
     host::{Host, Ports},
     layers::{Layers, ServerCache},
@@ -48,10 +57,11 @@ const ERA_MS: u64 = 60_000;
 /// What the requests of one isolate share.
 pub struct Gateway {
     options: GatewayOptions,
+    upstreams: Vec<Rc<Upstream>>,
+    /// The first server's, which is the only one's unless there are `servers`.
     config: Rc<Config>,
     /// For modern clients of a handshake-era upstream.
     translating_config: Rc<Config>,
-    client_credentials: Option<Rc<Config>>,
     keys: jwks::Keys,
     verified: Cache<Rc<Identity>>,
     tokens: credential::Tokens,
@@ -64,13 +74,14 @@ pub struct Gateway {
 impl Gateway {
     pub fn new(json: &str) -> Result<Rc<Self>> {
         let options = GatewayOptions::from_json(json)?;
-        let (config, client_credentials) = options.configs()?;
+        let upstreams = Upstream::all(&options)?;
+        let config = upstreams.first().ok_or_else(|| invalid("servers", "name at least one"))?.config.clone();
         let translating = Config::new(Options { protocol: Protocol::Auto, ..config.options.clone() })?;
         Ok(Rc::new(Self {
             options,
-            config: Rc::new(config),
+            upstreams,
+            config,
             translating_config: Rc::new(translating),
-            client_credentials: client_credentials.map(Rc::new),
             keys: jwks::Keys::default(),
             verified: Cache::new(4096),
             tokens: credential::Tokens::default(),
@@ -78,6 +89,10 @@ impl Gateway {
             era: Cell::default(),
             load: load::Load::default(),
         }))
+    }
+
+    fn upstream(&self, name: &str) -> Option<&Rc<Upstream>> {
+        self.upstreams.iter().find(|upstream| upstream.name == name)
     }
 
     fn known_era(&self, now_ms: u64) -> Option<Era> {
@@ -95,13 +110,30 @@ pub struct RequestContext {
     pub gateway: Rc<Gateway>,
     pub host: Rc<Host>,
     pub objects: Rc<dyn Objects>,
+    pub operator: Rc<dyn Operator>,
+    /// In an object: its caller as of the last request, whose token may have other claims than the first one's.
+    pub latest_caller: Rc<RefCell<Option<Rc<Identity>>>>,
 }
 
 impl RequestContext {
-    /// The upstream as it is reached for `identity`.
+    fn latest(&self, identity: &Rc<Identity>) -> Rc<Identity> {
+        self.latest_caller.borrow().as_ref().unwrap_or(identity).clone()
+    }
+
+    /// The only server as it is reached for `identity`.
     fn endpoint(&self, identity: &Rc<Identity>, config: &Rc<Config>) -> Result<Rc<Endpoint>> {
+        let upstream = self.gateway.upstreams.first().ok_or_else(|| invalid("upstream", "it is required"))?;
+        self.endpoint_of(upstream, identity, config)
+    }
+
+    fn endpoint_of(
+        &self,
+        upstream: &Rc<Upstream>,
+        identity: &Rc<Identity>,
+        config: &Rc<Config>,
+    ) -> Result<Rc<Endpoint>> {
         let (http, headers) =
-            (Rc::new(upstream_budget::BudgetedHttp(self.clone())), credential::source(self, identity));
+            (Rc::new(upstream_budget::BudgetedHttp(self.clone())), credential::source(self, upstream, identity));
         Endpoint::new(&self.host.with_ports(Ports { http, headers, ..self.host.ports.clone() }), config)
     }
 
@@ -114,6 +146,8 @@ impl RequestContext {
         unasked: Option<Rc<dyn Sink>>,
     ) -> Result<Rc<Relay>> {
         let (endpoint, unasked) = (self.endpoint(identity, config)?, unasked.unwrap_or_else(|| Rc::new(Nowhere)));
-        Relay::new(endpoint.host(), config.options.max_calls, unasked, |unasked| Ok(layers.over(&endpoint, unasked)))
+        Relay::new(endpoint.host(), config.options.max_calls, unasked, |unasked| {
+            Permitted::over(self, identity, &layers.cache, unasked, |unasked| Ok(layers.over(&endpoint, unasked)))
+        })
     }
 }

@@ -4,10 +4,11 @@ use std::{cell::OnceCell, rc::Rc};
 
 use jsonwebtoken::{Algorithm, AlgorithmFamily};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use url::Url;
 
 use crate::{
-    config::{self, Config, GrantType, Options, invalid},
+    config::{self, invalid},
     error::Result,
     issuer::{Issuer, Lifetime},
     net::address,
@@ -17,11 +18,16 @@ use crate::{
 const MESSAGE_BYTES: usize = 8 << 20;
 const LARGEST_MESSAGE_LIMIT: usize = 16 << 20;
 const TTL_SECONDS: u32 = 300;
+/// What a minted token says of itself, and what would let it claim more than `mint.scopes`.
+const OWN_CLAIMS: [&str; 12] =
+    ["iss", "sub", "aud", "exp", "nbf", "iat", "jti", "scope", "scp", "client_id", "azp", "cnf"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct GatewayOptions {
-    pub upstream: Options,
+    /// `Upstream` reads it.
+    pub upstream: Map<String, Value>,
+    pub has_policy: bool,
     pub token: Option<String>,
     pub jwt: Option<JwtOptions>,
     pub allow_anonymous: bool,
@@ -36,7 +42,8 @@ pub struct GatewayOptions {
 impl Default for GatewayOptions {
     fn default() -> Self {
         Self {
-            upstream: Options::default(),
+            upstream: Map::new(),
+            has_policy: false,
             token: None,
             jwt: None,
             allow_anonymous: false,
@@ -77,6 +84,9 @@ pub struct MintOptions {
     pub subject: Option<String>,
     /// What those callers get, and the most that any other does.
     pub scopes: Option<Vec<String>>,
+    /// The claims of a caller that its token carries on.
+    #[serde(default)]
+    pub claims: Vec<String>,
     ttl_seconds: Option<u32>,
     #[serde(skip)]
     key_holder: OnceCell<Rc<Issuer>>,
@@ -115,6 +125,9 @@ impl GatewayOptions {
         if let Some(mint) = &options.mint {
             mint.key_holder()?;
             mint.lifetime()?;
+            if let Some(name) = mint.claims.iter().find(|name| OWN_CLAIMS.contains(&name.as_str())) {
+                return Err(invalid("mint.claims", format!("\"{name}\" describes a token, and cannot be carried on")));
+            }
         }
         for origin in &options.origins {
             let parsed = Url::parse(origin).map(|url| url.origin().ascii_serialization());
@@ -131,19 +144,8 @@ impl GatewayOptions {
         Ok(options)
     }
 
-    /// How the upstream is reached. Client credentials belong to one object, so are a configuration apart.
-    pub fn configs(&self) -> Result<(Config, Option<Config>)> {
-        let relay =
-            Options { max_message_size: self.max_message_size, max_calls: self.max_calls, ..self.upstream.clone() };
-        let grant =
-            relay.oauth.as_ref().filter(|oauth| oauth.grant == GrantType::ClientCredentials).map(|_| relay.clone());
-        let has_header = relay.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
-        if [has_header, grant.is_some(), self.mint.is_some()].into_iter().filter(|it| *it).count() > 1 {
-            return Err(invalid(
-                "upstream",
-                "an Authorization header, `clientCredentials` and `mint` exclude each other",
-            ));
-        }
-        Ok((Config::new(Options { oauth: None, ..relay })?, grant.map(Config::new).transpose()?))
+    /// Whether anything reads a caller's claims. Otherwise they are not kept.
+    pub fn reads_claims(&self) -> bool {
+        self.has_policy || self.mint.as_ref().is_some_and(|mint| !mint.claims.is_empty())
     }
 }

@@ -17,7 +17,7 @@ pub enum Purpose {
     Translation,
     /// The detail is the subprotocol to confirm.
     Socket,
-    /// The detail is the header that no longer works.
+    /// The detail names a server, and the header that no longer works there.
     Token,
 }
 

@@ -156,6 +156,11 @@ pub trait Visit {
 /// Text that the user's own code, command or file provides afresh each time.
 pub trait Source {
     fn read(&self) -> Pending<String>;
+
+    /// Whether what was read last must be read again before it is used, however long it would last.
+    fn is_outdated(&self) -> bool {
+        false
+    }
 }
 
 /// The host's own cryptography, which signs many times faster than wasm does.

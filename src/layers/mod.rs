@@ -1,11 +1,13 @@
 //! What stands between the relay and a server's transport, and the order in which it does.
 
+mod changing_policy;
 mod policy;
 mod read_only;
 mod stand_in;
 
 use std::rc::Rc;
 
+pub use changing_policy::ChangingPolicy;
 use policy::Policy;
 use read_only::ReadOnlyCache;
 use stand_in::StandIn;

@@ -243,7 +243,7 @@ impl<'a> Tool<'a> {
 }
 
 /// A client on whose way the cache hears of changes. One session's word on a tool says nothing about the next one's.
-fn watch(cache: Option<&Rc<ReadOnlyCache>>, client: &Rc<dyn Client>, may_repeat: bool) -> Rc<dyn Client> {
+pub(super) fn watch(cache: Option<&Rc<ReadOnlyCache>>, client: &Rc<dyn Client>, may_repeat: bool) -> Rc<dyn Client> {
     match cache {
         Some(cache) => Rc::new(Watched { cache: cache.clone(), client: client.clone(), may_repeat }),
         None => client.clone(),

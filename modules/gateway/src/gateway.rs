@@ -13,7 +13,10 @@ use mcp_gangway::{
 };
 use wasm_bindgen::prelude::*;
 
-use crate::responder::{JsResponder, arrive};
+use crate::{
+    operator::{Functions, JsOperator},
+    responder::{JsResponder, arrive},
+};
 
 #[wasm_bindgen]
 extern "C" {
@@ -30,14 +33,15 @@ extern "C" {
 #[wasm_bindgen]
 pub struct Gateway {
     core: Rc<gateway::Gateway>,
+    operator: Rc<JsOperator>,
     signing_key: Rc<ImportedKey>,
 }
 
 #[wasm_bindgen]
 impl Gateway {
     #[wasm_bindgen(constructor)]
-    pub fn new(options: &str) -> Result<Self, Thrown> {
-        Ok(Self { core: gateway::Gateway::new(options)?, signing_key: Rc::default() })
+    pub fn new(options: &str, operator: JsOperator) -> Result<Self, Thrown> {
+        Ok(Self { core: gateway::Gateway::new(options)?, operator: Rc::new(operator), signing_key: Rc::default() })
     }
 
     fn context(&self, driver: Driver, objects: JsObjects, store: Option<JsStore>) -> (Rc<Operations>, RequestContext) {
@@ -46,7 +50,11 @@ impl Gateway {
         let signer = Rc::new(WebCrypto { operations: operations.clone(), imported: self.signing_key.clone() });
         let host = Host::new(Ports { signer: Some(signer), ..ports });
         let objects = Rc::new(Namespace { operations: operations.clone(), js: objects });
-        (operations, RequestContext { gateway: self.core.clone(), host, objects })
+        let operator = Rc::new(Functions { operations: operations.clone(), js: self.operator.clone() });
+        (
+            operations,
+            RequestContext { gateway: self.core.clone(), host, objects, operator, latest_caller: Rc::default() },
+        )
     }
 
     pub fn request(

@@ -1,4 +1,4 @@
-import type { BridgeOptions, Fetch } from '../../core/types.ts';
+import type { BridgeOptions, Fetch, MaybePromise } from '../../core/types.ts';
 import type { GatewayEntry } from '../../generated/twins.ts';
 
 type RelayOption =
@@ -25,6 +25,19 @@ export interface UpstreamOptions extends Pick<BridgeOptions, RelayOption> {
     tokenEndpoint?: string;
   };
 }
+
+/** The verified claims of a caller. One with the shared token, or with none, has no `sub`. */
+export interface Caller {
+  sub?: string;
+  email?: string;
+  groups?: string[];
+  /** From `scope` or `scp`. */
+  scopes: string[];
+  [claim: string]: unknown;
+}
+
+/** What a caller may use. Tools go by the names that the caller sees. A field that is left out restricts nothing. */
+export type Permissions = Pick<BridgeOptions, 'tools' | 'ignoreTools' | 'readOnly'>;
 
 export interface GatewayOptions {
   /** The server, how to get into it, and which of its tools to show. */
@@ -56,9 +69,13 @@ export interface GatewayOptions {
     subject?: string;
     /** What callers without a JWT get, and the most that the others do. */
     scopes?: string[];
+    /** The claims of a caller to carry on, such as `email` and `groups`. */
+    claims?: string[];
     /** @default 300 */
     ttlSeconds?: number;
   };
+  /** Decides what a caller may use, anew for each message. If it throws, nothing is allowed. */
+  policy?: (caller: Caller) => MaybePromise<Permissions>;
   /** The origins of the pages that may call it. */
   origins?: string[];
   /** @default '/mcp' */

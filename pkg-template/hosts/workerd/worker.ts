@@ -2,14 +2,14 @@
 import { Driver, type Surroundings } from '../../core/driver.ts';
 import { inCore, invalidOption, messageOf } from '../../core/errors.ts';
 import { fetchClient, headerLines, headerPairs } from '../../core/http.ts';
-import { optionsJson, plainHeaders } from '../../core/options.ts';
 import { StoreService } from '../../core/services.ts';
 import { Gateway as CoreGateway, type GatewayObject } from '../../generated/gateway.js';
+import { coreOptions, operatorOf } from './options.ts';
 import { platform } from './platform.ts';
 import { type Forward, Responder } from './responder.ts';
 import type { Gateway, GatewayOptions, LogEntry, ObjectNamespace, ObjectState } from './types.ts';
 
-export type { Gateway, GatewayOptions, LogEntry, UpstreamOptions } from './types.ts';
+export type { Caller, Gateway, GatewayOptions, LogEntry, Permissions, UpstreamOptions } from './types.ts';
 
 const OBJECT_URL = 'https://object.invalid/';
 
@@ -30,21 +30,10 @@ interface Instance {
 /** The runtime constructs objects itself, so they find their gateway here. */
 let instanceFor: ((env: object) => Instance) | undefined;
 
-function coreOptions({ upstream, mint, binding: _binding, fetch: _fetch, log: _log, ...rest }: GatewayOptions): string {
-  if (!upstream?.url) throw invalidOption('upstream.url', 'it is required');
-  const { clientCredentials, headers, ...relay } = upstream;
-  const { clientId, clientSecret, ...grant } = clientCredentials ?? {};
-  const client = { client_id: clientId, client_secret: clientSecret };
-  const oauth = clientCredentials ? { ...grant, grant: 'client-credentials', client } : null;
-  // The secret of the previous key is unset except during a rotation.
-  const keys = mint && { ...mint, keys: mint.keys?.filter(Boolean) };
-  return optionsJson({ ...rest, mint: keys, upstream: { ...relay, headers: plainHeaders(headers), oauth } });
-}
-
 function instantiate(options: GatewayOptions, env: object): Instance {
   platform.load();
   const json = coreOptions(options);
-  const core = inCore(() => new CoreGateway(json));
+  const core = inCore(() => new CoreGateway(json, operatorOf(options)));
   const binding = options.binding ?? 'SESSIONS';
   const namespace = (env as Record<string, ObjectNamespace | undefined>)[binding];
   if (!namespace?.idFromName) throw invalidOption('binding', `no Durable Object namespace is bound as ${binding}`);

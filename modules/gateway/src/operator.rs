@@ -1,0 +1,28 @@
+//! The operator's own functions.
+
+use std::rc::Rc;
+
+use js_sys::Promise;
+use mcp_gangway::{error::Code, gateway::Operator, host::Pending, wasm::Operations};
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen]
+extern "C" {
+    /// `Operator` in `pkg-template/hosts/workerd/options.ts`. Each method is an async function, so none throws.
+    #[wasm_bindgen(typescript_type = "object")]
+    pub type JsOperator;
+
+    #[wasm_bindgen(method)]
+    fn policy(this: &JsOperator, caller: &str) -> Promise;
+}
+
+pub struct Functions {
+    pub operations: Rc<Operations>,
+    pub js: Rc<JsOperator>,
+}
+
+impl Operator for Functions {
+    fn policy(&self, caller: &str) -> Pending<String> {
+        self.operations.value_of(self.js.policy(caller), Code::Internal)
+    }
+}

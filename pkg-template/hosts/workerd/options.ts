@@ -1,0 +1,41 @@
+// Splits a gateway's options into the data that the core checks, and the functions that it can call.
+import { invalidOption } from '../../core/errors.ts';
+import { optionsJson, plainHeaders } from '../../core/options.ts';
+import type { GatewayOptions, UpstreamOptions } from './types.ts';
+
+/** The operator's functions, as `modules/gateway/src/operator.rs` imports them. Callers and results are JSON. */
+export interface Operator {
+  policy(caller: string): Promise<string>;
+}
+
+function serverData(option: string, server: UpstreamOptions | undefined): object {
+  if (!server?.url) throw invalidOption(`${option}.url`, 'it is required');
+  const { clientCredentials, headers, ...relay } = server;
+  const { clientId, clientSecret, ...grant } = clientCredentials ?? {};
+  const client = { client_id: clientId, client_secret: clientSecret };
+  const oauth = clientCredentials ? { ...grant, grant: 'client-credentials', client } : null;
+  return { ...relay, headers: plainHeaders(headers), oauth };
+}
+
+export function coreOptions(options: GatewayOptions): string {
+  const { upstream, mint, policy, binding: _binding, fetch: _fetch, log: _log, ...rest } = options;
+  if (policy !== undefined && typeof policy !== 'function') throw invalidOption('policy', 'expected a function');
+  return optionsJson({
+    ...rest,
+    upstream: serverData('upstream', upstream),
+    // The secret of the previous key is unset except during a rotation.
+    mint: mint && { ...mint, keys: mint.keys?.filter(Boolean) },
+    hasPolicy: policy !== undefined,
+  });
+}
+
+export function operatorOf({ policy }: GatewayOptions): Operator {
+  return {
+    async policy(caller) {
+      const permissions = await policy?.(JSON.parse(caller));
+      // As JSON, a Map or an Error would be an object that restricts nothing.
+      if (permissions?.constructor !== Object) throw new Error('It returned no plain object.');
+      return optionsJson(permissions);
+    },
+  };
+}

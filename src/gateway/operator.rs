@@ -1,0 +1,9 @@
+//! The functions among a gateway's options, which its operator wrote.
+
+use crate::host::Pending;
+
+/// `caller` is a JSON object of claims. A function that throws is a failure.
+pub trait Operator {
+    /// What `policy` returns, as JSON.
+    fn policy(&self, caller: &str) -> Pending<String>;
+}

@@ -1,0 +1,79 @@
+//! A server behind the gateway, and the one way in which the gateway gets into it.
+
+use std::rc::Rc;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::options::GatewayOptions;
+use crate::{
+    config::{self, Config, Options, invalid},
+    error::{Error, Result},
+    net::address,
+};
+
+/// What the server of the `upstream` option is called, wherever one of `servers` goes by its name.
+const ONLY_SERVER: &str = "upstream";
+
+pub struct Upstream {
+    pub name: String,
+    /// It never signs in by itself, since requests share no OAuth client.
+    pub config: Rc<Config>,
+    pub credential: Credential,
+}
+
+pub enum Credential {
+    /// Whatever the configured headers hold.
+    Fixed,
+    Minted(Audience),
+    /// Client credentials, with the configuration of the one object that holds their token.
+    Shared(Rc<Config>),
+}
+
+/// Whom a minted token is for.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Audience {
+    audience: Option<String>,
+    /// What callers without scopes of their own get, and the most that any other does.
+    pub scopes: Option<Vec<String>>,
+}
+
+impl Upstream {
+    pub fn all(options: &GatewayOptions) -> Result<Vec<Rc<Self>>> {
+        let mint = options.mint.as_ref();
+        let audience = mint.map(|mint| Audience { audience: mint.audience.clone(), scopes: mint.scopes.clone() });
+        let only = Self::new(options, ONLY_SERVER, options.upstream.clone(), audience);
+        Ok(vec![only.map_err(|error| within(ONLY_SERVER, error))?])
+    }
+
+    fn new(
+        gateway: &GatewayOptions,
+        name: &str,
+        fields: Map<String, Value>,
+        minted: Option<Audience>,
+    ) -> Result<Rc<Self>> {
+        let given: Options = config::parse(&Value::Object(fields).to_string())?;
+        let options = Options { max_message_size: gateway.max_message_size, max_calls: gateway.max_calls, ..given };
+        let config = Rc::new(Config::new(Options { oauth: None, ..options.clone() })?);
+        let credential = match (config.headers.get("authorization"), &options.oauth, minted) {
+            (_, None, None) => Credential::Fixed,
+            (None, None, Some(audience)) => Credential::Minted(audience),
+            (None, Some(_), None) => Credential::Shared(Rc::new(Config::new(options)?)),
+            _ => return Err(invalid("", "an Authorization header, `clientCredentials` and `mint` exclude each other")),
+        };
+        Ok(Rc::new(Self { name: name.to_owned(), config, credential }))
+    }
+}
+
+impl Audience {
+    pub fn of(&self, upstream: &Upstream) -> String {
+        self.audience.clone().unwrap_or_else(|| address::without_query(&upstream.config.url))
+    }
+}
+
+/// Names an option by its whole path.
+fn within(parent: &str, error: Error) -> Error {
+    let own = error.option.as_deref().filter(|option| !matches!(*option, "" | "."));
+    Error { option: Some(own.map_or(parent.to_owned(), |own| format!("{parent}.{own}"))), ..error }
+}
