@@ -10,10 +10,10 @@ const large = (x) => x.answer({ content: [{ type: 'text', text: 'é'.repeat(3 <<
 const encoded = (coding, encode) => (x) => x.json(encode(x.answer()), 200, { 'content-encoding': coding });
 const event = (x) => `data: ${x.answer()}\n\n`;
 
-function misframed(x, lengthOf) {
+function misframed(x, lengthOf, rubbish = '') {
   const text = x.answer();
   x.socket.write(
-    `HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: ${lengthOf(text)}\r\n\r\n${text}`,
+    `HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: ${lengthOf(text)}\r\n\r\n${text}${rubbish}`,
   );
 }
 
@@ -36,6 +36,9 @@ const ANSWERS = {
     }),
   'plain text under a coding that is none': encoded('utf-8', (text) => text),
   'a body whose length was counted in characters': (x) => misframed(x, (text) => text.length),
+  'a body that breaks before its stated length': (x) => (misframed(x, (text) => text.length * 2), x.socket.end()),
+  'a body that stays open before its stated length': (x) => misframed(x, (text) => text.length * 2),
+  'a body with rubbish after its stated length': (x) => misframed(x, Buffer.byteLength, '<html>'),
   'a stream that breaks before its stated length': (x) =>
     x.socket.end(`HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: 9999\r\n\r\n${event(x)}`),
   'a stream with a broken chunk just after the answer'(x) {

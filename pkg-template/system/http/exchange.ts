@@ -20,10 +20,13 @@ export interface ConnectionOwner {
   switchTo(protocol: 'http/1.1' | 'h2'): void;
 }
 
+const SPENT: SocketRequest = { method: '', path: '', headers: [], body: Buffer.alloc(0) };
+
 export class SocketExchange implements Exchange {
-  readonly request: SocketRequest;
+  request: SocketRequest;
   /** Whether the connection has no more to do for it. */
   isOver = false;
+  hasResponse = false;
   /** How often a connection was lost before any of the request was written. */
   falseStarts = 0;
   readonly #handler: HttpHandler;
@@ -36,10 +39,6 @@ export class SocketExchange implements Exchange {
   constructor(request: SocketRequest, handler: HttpHandler) {
     this.request = request;
     this.#handler = this.#sink = handler;
-  }
-
-  get hasResponse(): boolean {
-    return this.#body !== undefined;
   }
 
   /**
@@ -64,6 +63,7 @@ export class SocketExchange implements Exchange {
   /** Reports the head, and then the body's bytes. The connection says how they end. */
   respond(status: number, headerLines: string, body: Readable): void {
     if (this.isOver) return;
+    this.hasResponse = true;
     this.#body = body;
     this.#handler.head(status, headerLines);
     const codings = codingsIn(headerLines);
@@ -83,6 +83,9 @@ export class SocketExchange implements Exchange {
     if (this.isOver) return;
     if (surplus) this.#deliver(surplus);
     this.isOver = true;
+    // The tables that a Map or Set has outgrown hold their entries until a full collection, and so all that this holds.
+    this.#cancel = this.#body = this.#lastChunk = undefined;
+    this.request = SPENT;
     this.#sink.end();
   }
 

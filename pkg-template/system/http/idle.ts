@@ -15,6 +15,7 @@ const BACK_TO_BACK_MS = 50;
 const SHORTEST_TIMEOUT_MS = 1000;
 /** How much of a timeout is relied on. Timers and networks jitter. */
 const RELIABLE_SHARE = 0.8;
+const JITTER_MS = 20;
 const SWEEP_MS = 1000;
 
 const ageOf = (connection: Http1Connection) => Date.now() - connection.idleSince;
@@ -52,9 +53,10 @@ export class IdleConnections {
   /** One that is not safe stays idle, and vouches for those that come after it. */
   take(): Http1Connection | undefined {
     const eldest = this.#connections.find((each) => each.lastResponse && each.isOpen);
-    const allowedMs = Math.max(this.#allowedMs, eldest ? ageOf(eldest) : 0);
+    // Once there is a timeout in evidence, the eldest may be about to meet it along with many others.
+    const survivedMs = eldest ? ageOf(eldest) * (this.#hasEvidence ? RELIABLE_SHARE : 1) - JITTER_MS : 0;
     // News of a close takes half a round trip to come, and the request takes the other half to arrive.
-    const safeMs = Math.max(allowedMs - (this.#roundTripMs ?? 0) - 1, BACK_TO_BACK_MS);
+    const safeMs = Math.max(Math.max(this.#allowedMs, survivedMs) - (this.#roundTripMs ?? 0), BACK_TO_BACK_MS);
     const index = this.#connections.findLastIndex(
       (each) => each !== this.#witness && each.isOpen && ageOf(each) <= Math.min(safeMs, lifeOf(each)),
     );
