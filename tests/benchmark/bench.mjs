@@ -36,10 +36,16 @@ export const againstBase = (ms, base) => `${shown(ms)} (${(ms / base).toFixed(2)
 export const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([key, value], index) => [key, change(value, index)]));
 
+/** The Markdown of each table that has been printed, by the first cell of its head. */
+export const tables = new Map();
+
 export function printCells(title, rows) {
-  const columns = Object.keys(Object.values(rows)[0]);
-  console.log(`\n| ${title} | ${columns.join(' | ')} |\n|${' --- |'.repeat(columns.length + 1)}`);
-  for (const [name, row] of Object.entries(rows)) console.log(`| ${name} | ${Object.values(row).join(' | ')} |`);
+  const columns = Object.keys(Object.values(rows)[0] ?? {});
+  const line = (cells) => `| ${cells.join(' | ')} |\n`;
+  const head = [[title, ...columns], Array(columns.length + 1).fill('---')];
+  const body = Object.entries(rows).map(([name, row]) => [name, ...Object.values(row)]);
+  tables.set(title, [...head, ...body].map(line).join(''));
+  process.stdout.write(`\n${tables.get(title)}`);
 }
 
 /** Prints figures by row and column, each also as a multiple of its row's first. One that is missing has failed. */

@@ -12,10 +12,11 @@ import { callbackFor, responder } from './responder.mjs';
 import { slowLink } from './slow-link.mjs';
 import { roundTripLimits } from './targets.mjs';
 
-const LINK = { roundTripMs: 100, bytesPerMs: 2500 };
+// A longer round trip shows the count alone, even on a busy machine.
+const LINK = { roundTripMs: Number(process.env.GANGWAY_ROUND_TRIP_MS ?? 100), bytesPerMs: 2500 };
 const LISTS = ['tools/list', 'prompts/list', 'resources/list'];
-const DEADLINE_MS = 30_000;
-const SHORT_TOKEN_SECONDS = 3;
+const DEADLINE_MS = 300 * LINK.roundTripMs;
+const SHORT_TOKEN_SECONDS = Math.ceil((30 * LINK.roundTripMs) / 1000);
 
 const inRoundTrips = (figures) => mapValues(figures, (ms) => ms / LINK.roundTripMs);
 const print = (title, figures) => compare(title, figures, (value) => value.toFixed(1));

@@ -1,7 +1,9 @@
 // Prints the tables of docs/benchmarks.md, which also describes the arguments. Only Markdown goes to stdout.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { BRIDGES } from './bench.mjs';
+import { at } from '../support/basics.mjs';
+import { BRIDGES, tables } from './bench.mjs';
 import { paths, scaling, starting, translation } from './command.mjs';
 import { distant, distantHttp1, openings } from './distant.mjs';
 import { runtimes, sdk } from './embedding.mjs';
@@ -26,6 +28,7 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     check: { type: 'boolean' },
+    write: { type: 'boolean' },
     rounds: { type: 'string' },
     only: { type: 'string' },
     bridge: { type: 'string', multiple: true, default: [] },
@@ -44,6 +47,12 @@ for (const given of values.bridge) {
 }
 const options = { bridges, rounds: values.rounds && Number(values.rounds), only: values.only?.split(',') };
 
+function writeTables() {
+  const path = at('docs', 'benchmarks.md');
+  const refreshed = (table, title) => tables.get(title) ?? table;
+  writeFileSync(path, readFileSync(path, 'utf8').replaceAll(/^\| (.*?) \|.*\n(?:\|.*\n)+/gm, refreshed));
+}
+
 console.log(`Node ${process.versions.node} on ${availableParallelism()} cores of ${cpus()[0].model}`);
 const misses = [];
 for (const name of chosen) {
@@ -54,6 +63,7 @@ for (const name of chosen) {
   } finally {
     for (const cleanUp of cleanUps.toReversed()) await cleanUp();
   }
+  if (values.write) writeTables();
   console.error(`${name} took ${Math.round((performance.now() - began) / 1000)} s`);
 }
 for (const miss of misses) console.error(`Missed: ${miss}`);
