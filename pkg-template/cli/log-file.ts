@@ -22,6 +22,13 @@ export function append(named: string | undefined, level: string, text: string): 
     const stats = fs.statSync(path, { throwIfNoEntry: false });
     if (!stats) fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     else if (stats.size >= FULL_BYTES) fs.renameSync(path, `${path}.1`);
-    fs.appendFileSync(path, entry, { mode: 0o600 });
+    // Opening a named pipe that nobody reads would otherwise wait for ever.
+    const { O_APPEND, O_CREAT, O_NONBLOCK, O_WRONLY } = fs.constants;
+    const file = fs.openSync(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, 0o600);
+    try {
+      fs.writeSync(file, entry);
+    } finally {
+      fs.closeSync(file);
+    }
   });
 }

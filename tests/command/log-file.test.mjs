@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { scratch } from '../support/basics.mjs';
 import { connected, ending, fileWith, runToEnd } from '../support/command.mjs';
-import { IS_WINDOWS } from '../support/windows.mjs';
+import { IS_WINDOWS, onPosix } from '../support/windows.mjs';
 
 const SECRET = 'k3y-0123456789abcdef';
 const script = { tools: { failing: (x) => x.send(500, `no database for ${SECRET}\n2020 forged \x1b[31m`) } };
@@ -63,5 +64,11 @@ describe('the log', { concurrency: 2 }, () => {
   test('that cannot be written stops nothing, and is mentioned once', async (t) => {
     const { stderr } = await used(t, ['--log-file', join(fileWith(t, ''), 'log')], ['failing', 'failing', 'echo']);
     assert.equal(stderr.match(/The log cannot be written/g).length, 1);
+  });
+
+  test('that is a pipe without a reader stops nothing', onPosix, async (t) => {
+    const pipe = join(scratch(t), 'pipe');
+    execFileSync('mkfifo', [pipe]);
+    assert.match((await used(t, ['--log-file', pipe])).stderr, /The log cannot be written/);
   });
 });
