@@ -26,6 +26,10 @@ pub mod era;
 pub mod layers;
 pub mod router;
 
+pub mod several;
+
+pub mod target;
+
 pub mod bridge;
 
 pub mod commands;

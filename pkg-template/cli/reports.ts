@@ -1,6 +1,6 @@
 // The subcommands that end with a report on stdout. Each resolves to its exit code.
 import type { GangwayError } from '../core/errors.ts';
-import { launch } from '../core/options.ts';
+import { launch } from '../core/launch.ts';
 import { type Launch, Program } from '../generated/gangway.js';
 import type { CheckReport, SignInReport, SignOutReport, Step } from '../generated/twins.ts';
 import type { FileStore } from '../system/file-store.ts';

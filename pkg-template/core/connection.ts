@@ -3,9 +3,8 @@ import { Program } from '../generated/gangway.js';
 import type { Driver } from './driver.ts';
 import { GangwayError } from './errors.ts';
 import type { HttpHandler } from './http.ts';
-import { launch } from './options.ts';
+import { type Destination, launch } from './launch.ts';
 import type { Platform } from './platform.ts';
-import type { BridgeOptions } from './types.ts';
 
 /** The most that the core writes at once; `PIECE` in `src/wasm/output.rs`. */
 export const PIECE = 256 * 1024;
@@ -27,7 +26,7 @@ export class Connection {
   #isHeard = true;
 
   /** The platform must have been loaded. */
-  constructor(platform: Platform, options: BridgeOptions, client: Client) {
+  constructor(platform: Platform, options: Destination, client: Client) {
     const write = (bytes: Uint8Array) => !this.#isHeard || client.write(bytes);
     this.#driver = launch(platform, options, Program.bridge, write);
     const { signal } = options;

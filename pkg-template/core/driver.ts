@@ -8,6 +8,8 @@ import type { BridgeEvent, BridgeOptions, JsonRpcMessage, LogLevel } from './typ
 
 export interface Surroundings extends Pick<BridgeOptions, 'log' | 'onEvent'> {
   http: HttpClient;
+  /** Several servers, which the core numbers from 1. */
+  servers?: { name: string; http: HttpClient }[];
   now?: Platform['now'];
   onGatewayEntry?(entry: GatewayEntry): void;
   /** Must copy the bytes. Returns false if no more should come until `drained` is called. */
@@ -98,15 +100,16 @@ export class Driver {
     this.#program = undefined;
     program?.free();
     for (const id of this.#operations.keys()) this.cancel(id);
-    this.#surroundings.http.close();
+    for (const { http } of [this.#surroundings, ...(this.#surroundings.servers ?? [])]) http.close();
   }
 
   // The core calls the methods below. None may throw: an exception would skip its clean-up.
 
-  request(id: number, method: string, url: string, headers: string, body: Uint8Array): void {
+  request(id: number, method: string, url: string, headers: string, body: Uint8Array, server: number): void {
     const handler = new Reporter(this, id, true);
     try {
-      this.#operations.set(id, this.#surroundings.http.send({ method, url, headers, body }, handler));
+      const { http } = this.#server(server) ?? this.#surroundings;
+      this.#operations.set(id, http.send({ method, url, headers, body }, handler));
     } catch (error) {
       handler.fail(error);
     }
@@ -151,11 +154,14 @@ export class Driver {
     return this.#guard(() => this.#surroundings.write?.(bytes)) ?? true;
   }
 
-  log(level: number, text: string): void {
-    this.#guard(() => this.#surroundings.log?.(LEVELS[level] ?? 'warn', text));
+  log(level: number, text: string, server: number): void {
+    const name = this.#server(server)?.name;
+    this.#guard(() => this.#surroundings.log?.(LEVELS[level] ?? 'warn', name ? `${name}: ${text}` : text));
   }
 
-  event(event: BridgeEvent): void {
+  event(event: BridgeEvent, server = 0): void {
+    const name = this.#server(server)?.name;
+    if (name) event.server = name;
     this.#guard(() => this.#surroundings.onEvent?.(event));
   }
 
@@ -176,6 +182,10 @@ export class Driver {
 
   gatewayEntry(entry: GatewayEntry): void {
     this.#guard(() => this.#surroundings.onGatewayEntry?.(entry));
+  }
+
+  #server(number: number) {
+    return number > 0 ? this.#surroundings.servers?.[number - 1] : undefined;
   }
 
   #guard<T>(callback: () => T): T | undefined {

@@ -55,6 +55,7 @@ export function toWire(error: unknown, code: ErrorCode): { code: ErrorCode; mess
 export const isTrap = (thrown: unknown): boolean => Object.getPrototypeOf(thrown ?? 0) !== Object.prototype;
 
 export function fromWire(thrown: unknown): GangwayError {
+  if (thrown instanceof GangwayError) return thrown;
   if (isTrap(thrown)) return new GangwayError('internal', `The core has crashed: ${messageOf(thrown)}`);
   const { code, message, status, option } = thrown as Thrown;
   return new GangwayError(code, message, status, option);

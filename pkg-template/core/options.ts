@@ -1,8 +1,6 @@
 // Splits a user's options into the data that the core checks, and the functions that it can call.
-import { Launch, optionName, type Program } from '../generated/gangway.js';
-import { Driver, type Surroundings } from './driver.ts';
+import { optionName } from '../generated/gangway.js';
 import { type GangwayError, invalidOption } from './errors.ts';
-import { fetchClient } from './http.ts';
 import type { Platform } from './platform.ts';
 import { PersonService, type Services, sourceService, StoreService } from './services.ts';
 import { memoryStore } from './stores.ts';
@@ -11,7 +9,7 @@ import type { BridgeOptions } from './types.ts';
 /** Makes the error for an option, in the words of whoever will read it. */
 type Invalid = (option: string, reason: string) => GangwayError;
 
-function requireFunctions(functions: Record<string, unknown>, invalid: Invalid): void {
+export function requireFunctions(functions: Record<string, unknown>, invalid: Invalid): void {
   for (const [option, value] of Object.entries(functions)) {
     if (value !== undefined && typeof value !== 'function') throw invalid(option, 'expected a function');
   }
@@ -50,7 +48,7 @@ function bearer(token: unknown): { Authorization: string } | undefined {
   return typeof token === 'string' && token.trim() ? { Authorization: `Bearer ${token.trim()}` } : undefined;
 }
 
-function checkedNames(names: unknown): BridgeOptions['optionNames'] {
+export function checkedNames(names: unknown): BridgeOptions['optionNames'] {
   if (names === undefined) return undefined;
   const entries = Object.entries(Object(names));
   if (typeof names !== 'object' || !entries.every(([, name]) => typeof name === 'string'))
@@ -58,7 +56,8 @@ function checkedNames(names: unknown): BridgeOptions['optionNames'] {
   return names === null ? undefined : (Object.fromEntries(entries) as Record<string, string>);
 }
 
-function prepare(platform: Platform, options: BridgeOptions): { services: Services; json: string } {
+/** `server` numbers one of several, from 1. */
+export function prepare(platform: Platform, options: BridgeOptions, server = 0): { services: Services; json: string } {
   const optionNames = checkedNames(options?.optionNames);
   const named = (option: string) => optionName(option, optionNames);
   const invalid: Invalid = (option, reason) => invalidOption(option, reason, named(option));
@@ -83,30 +82,16 @@ function prepare(platform: Platform, options: BridgeOptions): { services: Servic
   const asJson = (value: unknown) =>
     typeof value === 'object' ? JSON.stringify(plainHeaders(value as BridgeOptions['headers'], invalid)) : value;
   const services: Services = {
-    store: oauth ? new StoreService(store ?? platform.store?.() ?? memoryStore()) : undefined,
+    store: oauth || (store && server > 0) ? new StoreService(store ?? platform.store?.() ?? memoryStore()) : undefined,
     person: agent && new PersonService(agent),
     headers:
       typeof token === 'function'
         ? sourceService(named('token'), token, (value) => asJson(bearer(value)))
         : getHeaders && sourceService(named('getHeaders'), getHeaders, asJson),
     assertion: assertion && sourceService(named('oauth.assertion'), assertion),
-    traits: { isObserved: !!onEvent, obeysCors: !!platform.cors, optionNames },
+    traits: { isObserved: !!onEvent, obeysCors: !!platform.cors, server, optionNames },
   };
   const checked = { ...data, url: String(data.url), headers: fixed, oauth: oauth ? oauthData : null };
   return { services, json: optionsJson(checked, invalid) };
 }
 
-/** Starts a bridge or a command. The platform must have been loaded. */
-export function launch(
-  platform: Platform,
-  options: BridgeOptions,
-  start: (launch: Launch) => Program,
-  write?: Surroundings['write'],
-): Driver {
-  const { services, json } = prepare(platform, options);
-  const { fetch, log, onEvent, signal } = options;
-  signal?.throwIfAborted();
-  const http = fetch ? fetchClient(fetch, platform.explain) : platform.http();
-  const surroundings = { http, now: platform.now, log, onEvent, write };
-  return new Driver(surroundings, (driver) => start(new Launch(driver, services, json)));
-}

@@ -1,15 +1,16 @@
 import { Connection } from './connection.ts';
 import { invalidOption } from './errors.ts';
+import type { Destination } from './launch.ts';
 import { lineReader, toLine } from './lines.ts';
 import { load, type Platform } from './platform.ts';
-import type { BridgeOptions, Port, PortConnection } from './types.ts';
+import type { Port, PortConnection } from './types.ts';
 
 /** A WebSocket has no event for its buffer draining, so a full one is polled. */
 const SOCKET_BUFFER = 1024 * 1024;
 const SOCKET_POLL_MS = 10;
 const SOCKET_CLOSING = 2;
 
-export async function connectPort(platform: Platform, port: Port, options: BridgeOptions): Promise<PortConnection> {
+export async function connectPort(platform: Platform, port: Port, options: Destination): Promise<PortConnection> {
   if (typeof port?.addEventListener !== 'function' || !('postMessage' in port || 'send' in port))
     throw invalidOption('port', 'expected a MessagePort, Web Worker or WebSocket');
   const decoder = new TextDecoder();

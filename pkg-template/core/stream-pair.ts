@@ -1,9 +1,10 @@
 import { Connection, PIECE } from './connection.ts';
 import { GangwayError } from './errors.ts';
+import type { Destination } from './launch.ts';
 import { load, type Platform } from './platform.ts';
-import type { Bridge, BridgeOptions } from './types.ts';
+import type { Bridge } from './types.ts';
 
-export async function createBridge(platform: Platform, options: BridgeOptions): Promise<Bridge> {
+export async function createBridge(platform: Platform, options: Destination): Promise<Bridge> {
   await load(platform);
   const encoder = new TextEncoder();
   let output!: ReadableByteStreamController;

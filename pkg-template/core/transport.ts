@@ -1,10 +1,11 @@
 import { Connection } from './connection.ts';
 import { GangwayError } from './errors.ts';
+import type { Destination } from './launch.ts';
 import { lineReader, toLine } from './lines.ts';
 import { load, type Platform } from './platform.ts';
-import type { BridgeOptions, Transport } from './types.ts';
+import type { Transport } from './types.ts';
 
-export function createTransport(platform: Platform, options: BridgeOptions): Transport {
+export function createTransport(platform: Platform, options: Destination): Transport {
   let connection: Connection | undefined;
   let opened: Promise<void> | undefined;
   let closed: Promise<void> | undefined;

@@ -67,6 +67,20 @@ export interface BridgeOptions {
   signal?: AbortSignal;
 }
 
+/** One of several servers. */
+export interface RoutedServerOptions extends Omit<BridgeOptions, 'log' | 'onEvent' | 'optionNames' | 'signal'> {
+  /** What the names of its tools and prompts begin with, before `_`. Empty for none. By default, its name. */
+  prefix?: string;
+}
+
+/** Several servers as one. The options beside `servers` are defaults for each, so none can be a credential. */
+export interface SeveralServersOptions extends Omit<BridgeOptions, 'url' | 'headers' | 'token' | 'getHeaders' | 'oauth'> {
+  servers: Record<string, RoutedServerOptions>;
+  oauth?:
+    | boolean
+    | Pick<OAuthOptions, 'grant' | 'clientMetadata' | 'clientMetadataUrl' | 'dpop' | 'timeoutMs' | 'successUrl' | 'userAgent'>;
+}
+
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
 /** A `prompt` tells a person where to sign in. */
@@ -151,8 +165,8 @@ export interface Visit {
 
 export type { Landing };
 
-/** What a bridge does. No event holds a credential or a session id. */
-export type BridgeEvent =
+/** What a bridge does. No event holds a credential or a session id. `server` names one of several. */
+export type BridgeEvent = { server?: string } & (
   | {
       type: 'message';
       direction: Direction;
@@ -161,7 +175,7 @@ export type BridgeEvent =
       /** Parsed when it is first read, as that can take many times its length in memory. */
       message: JsonRpcMessage | JsonRpcMessage[];
     }
-  | Activity;
+  | Activity);
 
 /** Newline-delimited JSON-RPC in both directions. Closing `writable` drains and then ends `readable`. */
 export interface Bridge {

@@ -14,29 +14,25 @@ use super::{
     relay::Relay,
 };
 use crate::{
-    config::Config,
     error::{Code, Error, Result},
     host::{Body, Direction, Host, Output, race},
     jsonrpc::{Bounded, Frame, Lines, Message, Parsed},
-    layers::Layers,
     limits,
-    transport::Endpoint,
+    target::Target,
 };
 
 /// Starts a bridge. The future relays until `input` has ended and been answered, or `stop` gives a reason.
 pub fn run(
     host: &Rc<Host>,
-    config: &Rc<Config>,
+    target: &Target,
     input: Body,
     output: Rc<dyn Output>,
     stop: impl Future<Output = Error> + 'static,
 ) -> Result<impl Future<Output = ()> + 'static> {
     let writer = Rc::new(Writer { host: host.clone(), output });
-    let relay = Relay::new(host, config.options.max_calls, writer.clone(), |unasked| {
-        Ok(Layers { stands_in: true, ..Layers::default() }.over(&Endpoint::new(host, config)?, unasked))
-    })?;
+    let relay = Relay::new(host, target.max_calls(), writer.clone(), |unasked| target.connect(true, unasked))?;
     let caller = relay.caller(writer.clone(), writer.clone());
-    let stream = Stream { relay, writer, caller, limit: config.options.max_message_size };
+    let stream = Stream { relay, writer, caller, limit: target.max_message_size() };
     Ok(async move {
         let relay = &stream.relay;
         let serve = async {

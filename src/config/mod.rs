@@ -85,11 +85,21 @@ pub struct Config {
     pub options: Options,
     pub url: Url,
     pub headers: Headers,
+    /// Whether it is one of several. The client can then neither wait for it nor fall back to its era.
+    pub is_routed: bool,
 }
 
 impl Config {
     pub fn from_json(json: &str) -> Result<Self> {
-        Self::new(parse(json)?)
+        let config = Self::new(parse(json)?)?;
+        match config.options.prefix {
+            Some(_) => Err(invalid("prefix", "it is for one of several servers")),
+            None => Ok(config),
+        }
+    }
+
+    pub fn routed_from_json(json: &str) -> Result<Self> {
+        Ok(Self { is_routed: true, ..Self::new(parse(json)?)? })
     }
 
     pub fn new(mut options: Options) -> Result<Self> {
@@ -115,7 +125,7 @@ impl Config {
             oauth.check(options.allow_http)?;
         }
         let headers = Headers::checked(&options.headers).map_err(|cause| invalid("headers", cause))?;
-        Ok(Self { options, url, headers })
+        Ok(Self { options, url, headers, is_routed: false })
     }
 }
 

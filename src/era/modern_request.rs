@@ -62,7 +62,7 @@ impl Translator {
         };
         match finding {
             Finding::Modern(_) => self.apply(Event::ServerProvedModern),
-            Finding::Handshake(_) if self.protocol() == Protocol::Auto => {
+            Finding::Handshake(_) if self.protocol() == Protocol::Auto || self.endpoint.config().is_routed => {
                 return self.call_to_handshake(request, client).await;
             }
             Finding::Handshake(_) => {

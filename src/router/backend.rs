@@ -7,7 +7,11 @@ use std::{
     time::Duration,
 };
 
-use super::listing::{List, Listing};
+use super::{
+    Member,
+    listing::{List, Listing},
+    names,
+};
 use crate::{
     error::{Code, Error, Result},
     host::{Backoff, Finally, Flight, Host, Level, Notifier, Task},
@@ -50,6 +54,7 @@ pub struct Backend {
     /// Set by a missed deadline or a failure, and cleared by an answer in time. Nobody waits for it meanwhile.
     is_unreliable: Cell<bool>,
     calls: Cell<usize>,
+    max_calls: usize,
     watching: RefCell<Option<Task>>,
     changed: Notifier,
 }
@@ -63,32 +68,24 @@ struct ListState {
 }
 
 impl Backend {
-    pub fn new(
-        name: String,
-        prefix: String,
-        host: Rc<Host>,
-        (server, unasked): (Rc<dyn Server>, Rc<dyn Client>),
-        shared: &Rc<Shared>,
-        store_key: Option<String>,
-    ) -> Rc<Self> {
-        let (opened, opening, lists, trouble, is_unreliable, calls, watching, changed) = Default::default();
-        let shared = shared.clone();
+    pub fn new(member: Member, unasked: Rc<dyn Client>, shared: &Rc<Shared>) -> Rc<Self> {
         Rc::new(Self {
-            name,
-            prefix,
-            host,
-            server,
+            prefix: member.prefix.unwrap_or_else(|| names::prefix_for(&member.name)),
+            name: member.name,
+            host: member.host,
+            server: (member.connect)(&unasked),
             unasked,
-            shared,
-            store_key,
-            opened,
-            opening,
-            lists,
-            trouble,
-            is_unreliable,
-            calls,
-            watching,
-            changed,
+            shared: shared.clone(),
+            store_key: member.store_key,
+            opened: RefCell::default(),
+            opening: Flight::default(),
+            lists: RefCell::default(),
+            trouble: RefCell::default(),
+            is_unreliable: Cell::new(false),
+            calls: Cell::new(0),
+            max_calls: member.max_calls,
+            watching: RefCell::default(),
+            changed: Notifier::default(),
         })
     }
 
@@ -119,9 +116,11 @@ impl Backend {
     }
 
     /// Counts a call as in flight until the guard is dropped.
-    pub fn count_call(&self, most: usize) -> Result<impl Sized> {
+    pub fn count_call(&self) -> Result<impl Sized> {
+        let most = self.max_calls;
         if self.calls.get() >= most {
-            return Err(self.blame(&Code::TooManyCalls.error(format!("{most} calls to it are in flight already."))));
+            let error = Code::TooManyCalls.error(format!("{most} calls to it are in flight already."));
+            return Err(self.blame(&error.advise("Wait for some to end, or raise {maxCalls}.")));
         }
         self.calls.set(self.calls.get() + 1);
         Ok(Finally::new(|| self.calls.set(self.calls.get() - 1)))

@@ -23,7 +23,7 @@ impl Router {
         };
         let index = self.index_of(&backend);
         let _open = self.owners.register_call(request, index);
-        let _counted = backend.count_call(self.calls_per_server)?;
+        let _counted = backend.count_call()?;
         let sender = self.senders.get(index).ok_or_else(|| Code::Internal.error("A server has no place."))?;
         let calling = async {
             if !backend.is_ready() {

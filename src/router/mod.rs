@@ -42,6 +42,8 @@ pub struct Member {
     pub connect: Connect,
     /// Where its last known lists are kept between runs, if anywhere.
     pub store_key: Option<String>,
+    /// Calls to one server that never answers must leave room for the others.
+    pub max_calls: usize,
 }
 
 pub struct Router {
@@ -54,8 +56,6 @@ pub struct Router {
     listeners: RefCell<Vec<Rc<Listener>>>,
     owners: Rc<Owners>,
     links: Links,
-    /// Calls to one server that never answers must leave room for the others.
-    calls_per_server: usize,
     reported_clashes: RefCell<BTreeSet<String>>,
 }
 
@@ -79,17 +79,14 @@ impl Router {
         }
         let (shared, owners) = (Rc::<Shared>::default(), Rc::<Owners>::default());
         let (mut backends, mut senders) = (Vec::new(), Vec::new());
-        for (index, Member { name, prefix, host: own_host, connect, store_key }) in members.into_iter().enumerate() {
-            check_member(&name, prefix.as_deref())?;
-            let prefix = prefix.unwrap_or_else(|| names::prefix_for(&name));
-            let sender = Rc::new(Sender { host: host.clone(), owners: owners.clone(), index, name: name.clone() });
-            let client = sender.to(unasked);
-            backends.push(Backend::new(name, prefix, own_host, (connect(&client), client), &shared, store_key));
+        for (index, member) in members.into_iter().enumerate() {
+            check_member(&member.name, member.prefix.as_deref())?;
+            let sender = Sender::new(host, &owners, index, &member.name);
+            backends.push(Backend::new(member, sender.to(unasked), &shared));
             senders.push(sender);
         }
         let router = Rc::new(Self {
             host: host.clone(),
-            calls_per_server: if backends.len() > 1 { limits::CALLS_IN_FLIGHT / 2 } else { usize::MAX },
             backends,
             senders,
             shared,

@@ -1,7 +1,7 @@
 //! What a server sends the client on the way to an answer, kept from touching another server's calls.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, VecDeque},
     rc::Rc,
     task::{Context, Poll},
@@ -9,6 +9,7 @@ use std::{
 
 use super::task_ids;
 use crate::{
+    error::Code,
     host::{Finally, Host},
     jsonrpc::{Id, Message},
     protocol::method,
@@ -16,6 +17,8 @@ use crate::{
 };
 
 const REMEMBERED_TOKENS: usize = 256;
+/// Of one server, which must leave room for the others' questions.
+const OPEN_QUESTIONS: usize = 512;
 
 /// Which server each id and progress token belongs to, by its place among the servers.
 #[derive(Default)]
@@ -70,13 +73,18 @@ impl Owners {
 
 /// One server's way to the client.
 pub struct Sender {
-    pub host: Rc<Host>,
-    pub owners: Rc<Owners>,
-    pub index: usize,
-    pub name: String,
+    host: Rc<Host>,
+    owners: Rc<Owners>,
+    index: usize,
+    name: String,
+    open_questions: Cell<usize>,
 }
 
 impl Sender {
+    pub fn new(host: &Rc<Host>, owners: &Rc<Owners>, index: usize, name: &str) -> Rc<Self> {
+        Rc::new(Self { host: host.clone(), owners: owners.clone(), index, name: name.into(), open_questions: 0.into() })
+    }
+
     pub fn to(self: &Rc<Self>, client: &Rc<dyn Client>) -> Rc<dyn Client> {
         Rc::new(FromServer { sender: self.clone(), client: client.clone() })
     }
@@ -101,7 +109,10 @@ impl Client for FromServer {
     }
 
     fn ask(&self, mut request: Message) -> Question {
-        let Sender { host, owners, index, name } = &*self.sender;
+        let Sender { host, owners, index, name, open_questions } = &*self.sender;
+        if open_questions.get() >= OPEN_QUESTIONS {
+            return Question::refused(&request, &Code::TooManyCalls.error("Too many questions await the client."));
+        }
         task_ids::rename(name, "", &mut request);
         let about = request.object("_meta");
         if let Some(own_token) = about.get("progressToken").map(String::from) {
@@ -110,7 +121,9 @@ impl Client for FromServer {
             tokens.truncate(REMEMBERED_TOKENS - 1);
             tokens.push_front((token, *index, own_token));
         }
-        self.client.ask(request)
+        open_questions.set(open_questions.get() + 1);
+        let sender = self.sender.clone();
+        self.client.ask(request).when_over(move || sender.open_questions.set(sender.open_questions.get() - 1))
     }
 
     fn poll_ready(&self, cx: &mut Context) -> Poll<()> {

@@ -7,6 +7,7 @@
 //! What is rare (the store, a sign-in, a credential) is a typed import that returns one.
 
 mod helpers;
+mod launch;
 mod operations;
 mod output;
 mod ports;

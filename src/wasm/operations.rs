@@ -39,7 +39,15 @@ extern "C" {
     pub type Driver;
 
     #[wasm_bindgen(method)]
-    pub fn request(this: &Driver, id: u32, verb: &JsString, url: &JsString, headers: &JsString, body: &[u8]);
+    pub fn request(
+        this: &Driver,
+        id: u32,
+        verb: &JsString,
+        url: &JsString,
+        headers: &JsString,
+        body: &[u8],
+        server: u32,
+    );
     #[wasm_bindgen(method)]
     pub fn timer(this: &Driver, id: u32, ms: f64);
     #[wasm_bindgen(method)]
@@ -57,9 +65,9 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn write(this: &Driver, bytes: &[u8]) -> bool;
     #[wasm_bindgen(method)]
-    pub fn log(this: &Driver, level: u8, text: &str);
+    pub fn log(this: &Driver, level: u8, text: &str, server: u32);
     #[wasm_bindgen(method)]
-    pub fn event(this: &Driver, activity: JsValue);
+    pub fn event(this: &Driver, activity: JsValue, server: u32);
     #[wasm_bindgen(method)]
     pub fn message(this: &Driver, direction: JsValue, json: &str);
     #[wasm_bindgen(method, js_name = gatewayEntry)]
@@ -144,7 +152,7 @@ impl Operations {
         Operation { operations: self.clone(), id }
     }
 
-    pub fn begin_request(self: &Rc<Self>, request: &Request) -> Operation {
+    pub fn begin_request(self: &Rc<Self>, request: &Request, server: u32) -> Operation {
         let operation = self.begin();
         self.update(operation.id, |progress| progress.read_ahead = self.read_ahead);
         self.driver.request(
@@ -153,6 +161,7 @@ impl Operations {
             &self.url.in_js(request.url.as_str()),
             &self.headers.in_js(request.headers.as_wire()),
             request.body.as_bytes(),
+            server,
         );
         operation
     }

@@ -39,7 +39,7 @@ struct Driven {
 
 impl Http for Driven {
     fn send(&self, request: &Request) -> Pending<Response> {
-        Box::pin(self.operations.begin_request(request).response())
+        Box::pin(self.operations.begin_request(request, self.traits.server).response())
     }
 
     fn obeys_cors(&self) -> bool {
@@ -66,7 +66,7 @@ impl Clock for Driven {
 
 impl Reporter for Driven {
     fn log(&self, level: Level, text: &str) {
-        self.operations.driver.log(level as u8, text);
+        self.operations.driver.log(level as u8, text, self.traits.server);
     }
 
     fn is_observed(&self) -> bool {
@@ -74,7 +74,7 @@ impl Reporter for Driven {
     }
 
     fn event(&self, activity: &Activity) {
-        self.operations.driver.event(to_js(activity));
+        self.operations.driver.event(to_js(activity), self.traits.server);
     }
 
     fn message(&self, direction: Direction, json: &str) {

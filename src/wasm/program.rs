@@ -13,16 +13,14 @@ use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
 use super::{
-    operations::{Driver, Operations, ReadAhead},
+    launch::Launch,
+    operations::Operations,
     output::Outbox,
-    ports::ports,
-    services::{JsServices, Services},
     values::{Thrown, error_from_js, from_js, to_js},
 };
 use crate::{
     bridge,
     commands::{account, check},
-    config::Config,
     error::{Code, Result},
     host::Host,
     net::Headers,
@@ -70,34 +68,15 @@ impl Program {
     }
 }
 
-/// What a bridge or a command starts from. Passing it to a `Program` uses it up.
-#[wasm_bindgen]
-pub struct Launch {
-    operations: Rc<Operations>,
-    host: Rc<Host>,
-    config: Rc<Config>,
-}
-
-#[wasm_bindgen]
-impl Launch {
-    #[wasm_bindgen(constructor)]
-    pub fn new(driver: Driver, services: &JsServices, options: &str) -> Result<Self, Thrown> {
-        let operations = Operations::new(driver, ReadAhead::OnePiece);
-        let host = Host::new(ports(&operations, Services::of(services)?));
-        let config = Config::from_json(options).map_err(|error| Thrown::explained(error, &host))?;
-        Ok(Self { operations, host, config: Rc::new(config) })
-    }
-}
-
 #[wasm_bindgen]
 impl Program {
     /// Operation 0 is the input. Failing operation 1 stops the bridge for that reason.
     pub fn bridge(launch: Launch) -> Result<Self, Thrown> {
-        let Launch { operations, host, config } = launch;
+        let Launch { operations, host, target } = launch;
         let (input, stop, outbox) = (operations.begin(), operations.begin(), Rc::<Outbox>::default());
         let reason =
             async move { stop.end().await.err().unwrap_or_else(|| Code::Closed.error("The bridge was closed.")) };
-        let relay = bridge::run(&host, &config, Box::pin(input), outbox.clone(), reason)
+        let relay = bridge::run(&host, &target, Box::pin(input), outbox.clone(), reason)
             .map_err(|error| Thrown::explained(error, &host))?;
         let main = async {
             relay.await;
@@ -111,20 +90,23 @@ impl Program {
         launch: Launch,
         #[wasm_bindgen(unchecked_param_type = "Forgery[]")] forgeries: JsValue,
     ) -> Result<Self, Thrown> {
-        let main = check::check(launch.host.clone(), launch.config, from_js(forgeries, Code::Internal)?);
+        let main = check::check(launch.host.clone(), launch.config()?, from_js(forgeries, Code::Internal)?);
         Ok(Self::new(launch.operations, launch.host, main))
     }
 
-    pub fn login(launch: Launch) -> Self {
-        Self::new(launch.operations, launch.host.clone(), account::login(launch.host, launch.config))
+    pub fn login(launch: Launch) -> Result<Self, Thrown> {
+        let main = account::login(launch.host.clone(), launch.config()?);
+        Ok(Self::new(launch.operations, launch.host, main))
     }
 
-    pub fn logout(launch: Launch) -> Self {
-        Self::new(launch.operations, launch.host.clone(), account::logout(launch.host, launch.config))
+    pub fn logout(launch: Launch) -> Result<Self, Thrown> {
+        let main = account::logout(launch.host.clone(), launch.config()?);
+        Ok(Self::new(launch.operations, launch.host, main))
     }
 
-    pub fn status(launch: Launch) -> Self {
-        Self::new(launch.operations, launch.host.clone(), account::status(launch.host, launch.config))
+    pub fn status(launch: Launch) -> Result<Self, Thrown> {
+        let main = account::status(launch.host.clone(), launch.config()?);
+        Ok(Self::new(launch.operations, launch.host, main))
     }
 
     pub fn head(&self, id: u32, status: u16, headers: String) {

@@ -87,6 +87,8 @@ pub struct Traits {
     /// Whether anyone listens to events.
     pub is_observed: bool,
     pub obeys_cors: bool,
+    /// The number of one of several servers, from 1. It picks the HTTP client, and the name in the log.
+    pub server: u32,
     #[tsify(type = "Record<string, string> | undefined")]
     pub option_names: OptionNames,
 }

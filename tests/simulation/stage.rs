@@ -76,7 +76,14 @@ impl Stage {
         options["oauth"] = Value::Null;
         options["headers"] = json!({ "x-api-key": format!("{SECRET}-key") });
         let config = Rc::new(Config::from_json(&options.to_string()).unwrap());
-        let relay = bridge::run(&host, &config, Box::pin(lines.map(Ok)), stage.clone(), pending()).unwrap();
+        let relay = bridge::run(
+            &host,
+            &mcp_gangway::target::Target::One(host.clone(), config.clone()),
+            Box::pin(lines.map(Ok)),
+            stage.clone(),
+            pending(),
+        )
+        .unwrap();
         let this = stage.clone();
         world.tasks.detach(async move {
             host.tasks.clone().run(relay).await;

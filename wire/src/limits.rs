@@ -57,5 +57,7 @@ pub const PARKED_CALL: Duration = Duration::from_secs(600);
 pub const SIGN_IN: Duration = Duration::from_secs(600);
 /// How long a request waits on a person before the client is told that sign-in is pending.
 pub const SIGN_IN_PATIENCE: Duration = Duration::from_secs(20);
+/// The same for one of several servers, where it holds up the others' lists. It ends well before `SLOW_SERVER`.
+pub const ROUTED_SIGN_IN: Duration = Duration::from_secs(4);
 /// How long no tab is opened after the server has refused a token fresh from a sign-in.
 pub const SIGN_IN_COOL_DOWN: Duration = Duration::from_secs(300);

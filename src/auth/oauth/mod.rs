@@ -11,7 +11,7 @@ mod error_response;
 mod extras;
 mod flow;
 mod grant;
-mod identity;
+pub mod identity;
 mod machine;
 mod notes;
 mod prompt;

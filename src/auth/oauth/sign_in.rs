@@ -109,7 +109,8 @@ impl SignIn {
         if !self.client.options.grant.needs_person() {
             return outcome.await;
         }
-        let patience = limits::SIGN_IN_PATIENCE.saturating_sub(host.since(self.started.get()));
+        let patience = if self.client.config.is_routed { limits::ROUTED_SIGN_IN } else { limits::SIGN_IN_PATIENCE };
+        let patience = patience.saturating_sub(host.since(self.started.get()));
         let parted = async {
             let left = self.parting.until_some(|| self.client_left.get()).await;
             host.sleep(PARTING_PATIENCE.saturating_sub(host.since(left.max(self.started.get())))).await;

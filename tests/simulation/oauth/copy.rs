@@ -84,7 +84,14 @@ impl Desk {
         let options = json!({ "url": SERVER, "headers": { "x-api-key": format!("{SECRET}-key") } });
         let config = Rc::new(Config::from_json(&options.to_string()).unwrap());
         let (input, lines) = unbounded();
-        let relay = bridge::run(&host, &config, Box::pin(lines.map(Ok)), ports.clone(), pending()).unwrap();
+        let relay = bridge::run(
+            &host,
+            &mcp_gangway::target::Target::One(host.clone(), config.clone()),
+            Box::pin(lines.map(Ok)),
+            ports.clone(),
+            pending(),
+        )
+        .unwrap();
         let this = ports.clone();
         let _running = self.world.tasks.start(async move {
             host.tasks.clone().run(relay).await;

@@ -1,0 +1,71 @@
+//! What a bridge or a command starts from.
+
+use std::rc::Rc;
+
+use wasm_bindgen::prelude::*;
+
+use super::{
+    operations::{Driver, Operations, ReadAhead},
+    ports::ports,
+    services::{JsServices, Services},
+    values::Thrown,
+};
+use crate::{
+    config::Config,
+    error::{Code, Result},
+    host::Host,
+    several::Several,
+    target::Target,
+};
+
+/// Passing it to a `Program` uses it up.
+#[wasm_bindgen]
+pub struct Launch {
+    pub(super) operations: Rc<Operations>,
+    pub(super) host: Rc<Host>,
+    pub(super) target: Target,
+}
+
+#[wasm_bindgen]
+impl Launch {
+    /// Without `options` it is for several servers, which are then added one by one.
+    #[wasm_bindgen(constructor)]
+    pub fn new(driver: Driver, services: &JsServices, options: Option<String>) -> Result<Self, Thrown> {
+        let operations = Operations::new(driver, ReadAhead::OnePiece);
+        let host = Host::new(ports(&operations, Services::of(services)?));
+        let target = match options {
+            Some(options) => Config::from_json(&options).map(|config| Target::One(host.clone(), Rc::new(config))),
+            None => Ok(Target::Several(Several::new(&host))),
+        };
+        Ok(Self { target: target.map_err(|error| Thrown::explained(error, &host))?, operations, host })
+    }
+
+    pub fn add(&mut self, name: &str, services: &JsServices, options: &str) -> Result<(), Thrown> {
+        let services = Services::of(services)?;
+        let (keeps_lists, ports) = (services.store.is_some(), ports(&self.operations, services));
+        Ok(self.several()?.add(name, ports, options, keeps_lists)?)
+    }
+
+    #[wasm_bindgen(js_name = addMistaken)]
+    pub fn add_mistaken(&mut self, name: &str, mistake: String) -> Result<(), Thrown> {
+        self.several()?.add_mistaken(name, Code::InvalidOption.error(mistake));
+        Ok(())
+    }
+}
+
+impl Launch {
+    fn several(&mut self) -> Result<&mut Several> {
+        match &mut self.target {
+            Target::Several(several) => Ok(several),
+            Target::One(..) => Err(Code::Internal.error("This launch is for one server.")),
+        }
+    }
+
+    /// For the commands that take each of several servers in turn.
+    pub(super) fn config(&self) -> Result<Rc<Config>> {
+        match &self.target {
+            Target::One(_, config) => Ok(config.clone()),
+            Target::Several(_) => Err(Code::Internal.error("This command is for one server.")),
+        }
+    }
+}
