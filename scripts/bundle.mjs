@@ -28,7 +28,11 @@ const withGateway = {
 };
 
 /** CommonJS output is never split, so what few runs need is set apart by hand: each file, by how it is imported. */
-const APART = { './socks-library.ts': './socks.cjs', './migrate/main.ts': './migrate.cjs' };
+const APART = {
+  './socks-library.ts': './socks.cjs',
+  './migrate/main.ts': './migrate.cjs',
+  './listed.ts': './listed.cjs',
+};
 const apart = {
   name: 'apart',
   setup: (build) =>
@@ -68,6 +72,7 @@ export async function bundle({ keepsNames }) {
       entryPoints: {
         command: 'pkg-template/cli/main.ts',
         keeper: 'pkg-template/system/keeper.ts',
+        listed: 'pkg-template/cli/config/listed.ts',
         migrate: 'pkg-template/cli/migrate/main.ts',
         socks: 'pkg-template/system/http/socks-library.ts',
       },

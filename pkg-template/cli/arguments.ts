@@ -24,6 +24,21 @@ export function suggest(word: string, known: string[], prefix = ''): string {
     : '';
 }
 
+export interface Choices<Choice extends string> {
+  names: Choice[];
+  /** Keyed by their letters alone, in lower case. */
+  synonyms?: Record<string, Choice>;
+}
+
+/** `what` names the flag or field in an error. */
+export function choose<Choice extends string>(what: string, text: string, { names, synonyms = {} }: Choices<Choice>) {
+  const lettersOf = (word: string) => word.toLowerCase().replace(/[\s_+-]/g, '');
+  const known = new Map([...names.map((each) => [lettersOf(each), each] as const), ...Object.entries(synonyms)]);
+  const chosen = known.get(lettersOf(text));
+  if (!chosen) throw usageError(`${what} must be one of ${names.join(', ')}.`);
+  return chosen;
+}
+
 const isFlag = (name: string): name is FlagName => Object.hasOwn(FLAGS, name);
 
 function unknownFlag(name: string, typed: string): GangwayError {
@@ -44,10 +59,11 @@ const EXPANDED_ELSEWHERE: FlagName[] = [
 /** These name a variable. Its value in place of its name is a secret that an error might repeat. */
 const namesVariable = (name: FlagName) => name.endsWith('-env');
 /** For these an empty value says something, or must not pass unnoticed. */
-const KEPT_WHEN_EMPTY: FlagName[] = ['resource', 'scope', 'tools', 'path', 'header-command', 'file'];
+const KEPT_WHEN_EMPTY: FlagName[] = ['resource', 'scope', 'tools', 'path', 'header-command', 'config', 'file'];
 
 /** The subcommands that take a server's command. */
 const STARTS_SERVER = ['run', 'check'];
+export const isConfigFlag = (word: string): boolean => /^--config(=|$)/.test(word);
 const ADDRESS = /^(https?:|\w+:\/\/|\$\{|localhost\b|[\w.-]+:\d|\w[\w.-]*\.(?!(exe|cmd|bat|sh|[cm]?js|py)$)\w+(\/|$))/i;
 
 /** A command line, with flags in any order and either form. Errors never repeat a value that may be secret. */
@@ -68,6 +84,7 @@ export class Arguments {
       version: { type: 'boolean', short: 'v' },
     };
     let afterSwitch = -1;
+    const namesServers = args.some(isConfigFlag);
     for (const token of parseArgs({ args, options, strict: false, tokens: true }).tokens) {
       if (token.kind === 'option-terminator') {
         this.command = args.slice(token.index + 1);
@@ -80,7 +97,7 @@ export class Arguments {
         const name = token.name === 'y' && this.words[0] === 'migrate' ? 'yes' : token.name;
         this.#add(name, token.rawName, token.value, token.inlineValue);
         if (token.value === undefined) afterSwitch = token.index + 1;
-      } else if (this.#isCommand(args.slice(token.index))) {
+      } else if (!namesServers && this.#isCommand(args.slice(token.index))) {
         this.command = args.slice(token.index);
         break;
       } else {
@@ -146,19 +163,16 @@ export class Arguments {
     return this.all(name)[0];
   }
 
-  /** `synonyms` are keyed by their letters alone, in lower case. */
-  choice<const Choice extends string>(
-    name: FlagName,
-    choices: Choice[],
-    synonyms: Record<string, NoInfer<Choice>> = {},
-  ): Choice | undefined {
+  choice<const Choice extends string>(name: FlagName, choices: Choices<Choice>): Choice | undefined {
     const text = this.text(name);
-    if (text === undefined) return undefined;
-    const lettersOf = (word: string) => word.toLowerCase().replace(/[\s_+-]/g, '');
-    const known = new Map([...choices.map((each) => [lettersOf(each), each] as const), ...Object.entries(synonyms)]);
-    const chosen = known.get(lettersOf(text));
-    if (!chosen) throw usageError(`--${name} must be one of ${choices.join(', ')}.`);
-    return chosen;
+    return text === undefined ? undefined : choose(`--${name}`, text, choices);
+  }
+
+  /** Takes on the flags that it does not have itself, and more of those that repeat. */
+  inherit(flags: Arguments['flags']): void {
+    const own = this.flags.map(([name]) => name);
+    this.flags.push(...flags.filter(([name]) => FLAGS[name].repeats || !own.includes(name)));
+    for (const [name] of flags) this.#consulted.add(name);
   }
 
   /** A value in seconds, as milliseconds. */

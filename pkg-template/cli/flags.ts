@@ -10,6 +10,9 @@ export interface Flag {
 }
 
 export const GROUPS = {
+  'Several servers': {
+    config: { value: 'FILE', help: "In place of a URL: the remote servers in a client's configuration file" },
+  },
   Credentials: {
     header: { value: '"NAME: VALUE"', repeats: true, option: 'headers', help: 'Send a header; ${VAR} is expanded' },
     'header-file': { value: 'PATH', repeats: true, help: 'Read headers from a file, one a line' },
@@ -181,6 +184,17 @@ export const SERVER_FLAGS = namesIn(GROUPS['Running a server (run, check)']).fil
   (name) => name !== 'no-auth-checks',
 );
 export const MIGRATE_FLAGS = namesIn(GROUPS['Moving from mcp-remote (migrate)']);
+/** All that describe one server. */
+export const OWN_SERVER_FLAGS = [
+  ...[
+    GROUPS.Credentials,
+    GROUPS.Connection,
+    GROUPS.Tools,
+    GROUPS['Sign-in'],
+    GROUPS['Sign-in without a browser'],
+  ].flatMap(namesIn),
+  ...SERVER_FLAGS,
+];
 export const SIGN_IN_FLAGS: FlagName[] = [
   ...namesIn(GROUPS['Sign-in without a browser']),
   'client-id',
@@ -194,6 +208,7 @@ const USAGE = `Relays an MCP client on stdio to an MCP server on HTTP.
 
 Usage:
   mcp-gangway <url> [callback-port] [flags]   Relay to a server, signing in if it asks
+  mcp-gangway --config FILE [flags]           Relay to several servers as one
   mcp-gangway run [flags] -- <command>        Start a protected server and relay to it
   mcp-gangway check <url> [flags]             Test a server step by step
   mcp-gangway check [flags] -- <command>      Start a server, test it and its token checks

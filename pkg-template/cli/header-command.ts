@@ -35,9 +35,9 @@ export function headerCommand(args: Arguments, url: string): BridgeOptions['getH
   if (command === undefined) return undefined;
   const timeout = args.duration('header-command-timeout') ?? 30_000;
   if (!command.trim()) throw usageError('--header-command is empty.');
+  const env = { ...process.env, MCP_REMOTE_SERVER_URL: url };
   return (signal) =>
     new Promise((resolve, reject) => {
-      const env = { ...process.env, MCP_REMOTE_SERVER_URL: url };
       const options = { env, signal, timeout, killSignal: 'SIGKILL', encoding: 'buffer', windowsHide: true } as const;
       const child = load('node:child_process').exec(command, options, (error, stdout, stderr) => {
         if (error) return reject(failure(explain(error, stderr.toString(), timeout)));

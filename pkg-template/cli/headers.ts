@@ -46,9 +46,14 @@ export function fixedHeaders(args: Arguments): Record<string, string> {
     if (/[\r\n]/.test(text.trim())) throw usageError(`${source} holds a line break.`);
     return parse(flag, source, text);
   });
-  const token = variableNamedBy(args, 'bearer-env');
+  return usableHeaders(all, variableNamedBy(args, 'bearer-env'), '--bearer-env');
+}
+
+/** Adds the token, if one is given, and warns of what is empty. `tokenSource` names it in an error. */
+export function usableHeaders(given: [string, string][], token: string | undefined, tokenSource: string) {
+  const all = [...given];
   if (token && all.some(([name, value]) => name.toLowerCase() === 'authorization' && !lacksCredential(value)))
-    throw usageError('--bearer-env excludes an Authorization header.');
+    throw usageError(`${tokenSource} excludes an Authorization header.`);
   if (token !== undefined) all.push(['Authorization', `Bearer ${token.replace(/^Bearer( +|$)/i, '')}`.trim()]);
 
   const byName = new Map<string, [string, string]>();

@@ -39,6 +39,7 @@ let isDebugging = false;
 let file: 'none' | 'usual' | { named: string } = 'none';
 /** Tells apart the entries of the bridges that share the file. */
 let subject = '';
+let heading = '';
 
 /** Before the flags are read, so that a mistake in them is kept too. */
 export function keepLog(): void {
@@ -69,9 +70,23 @@ export function log(level: Level, text: string): void {
   file = 'none';
 }
 
-export const warn = (text: string): void => log('warn', text);
+export const warn = (text: string): void => log('warn', heading + text);
 
-export function logging(url: string): Pick<BridgeOptions, 'log' | 'onEvent'> {
+/** Begins each warning that `work` gives with what it is about. */
+export function withHeading<T>(about: string, work: () => T): T {
+  heading = `${about}: `;
+  try {
+    return work();
+  } finally {
+    heading = '';
+  }
+}
+
+export function setSubject(url: string): void {
   subject = URL.canParse(url) ? `${new URL(url).host}: ` : '';
-  return isDebugging ? { log, onEvent: (event) => log('debug', describe(event)) } : { log };
+}
+
+export function logging(): Pick<BridgeOptions, 'log' | 'onEvent'> {
+  const onEvent = (event: BridgeEvent) => log('debug', [event.server, describe(event)].filter(Boolean).join(': '));
+  return isDebugging ? { log, onEvent } : { log };
 }

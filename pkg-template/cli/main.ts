@@ -5,11 +5,11 @@ import type { Terminal } from '../system/browser.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { Arguments, firstWordOf, suggest, usageError } from './arguments.ts';
 import { helpText } from './flags.ts';
-import { keepLog, log, say, startLogging, warn } from './log.ts';
-import { check, logout, showSignIn } from './reports.ts';
+import { keepLog, log, say, setSubject, startLogging, warn } from './log.ts';
+import { check, logout, print, type Report, showSignIn } from './reports.ts';
 import { listSignIns } from './sign-ins.ts';
 import { answerFirstRequest } from './start-error.ts';
-import { onSignal, relay } from './stdio.ts';
+import { relay, untilSignal } from './stdio.ts';
 import { remoteTarget, type Target } from './target.ts';
 
 const SUBCOMMANDS = ['run', 'check', 'login', 'logout', 'status', 'migrate', 'keygen'];
@@ -19,6 +19,7 @@ const LOG_PATIENCE_MS = 500;
 
 /** Once there is a target, every flag that counts has been read. */
 function warnOfIgnored(args: Arguments, target: Target): Target {
+  setSubject(String(target.options.url));
   args.ignored().forEach(warn);
   return target;
 }
@@ -39,8 +40,6 @@ async function relayToRemote(target: Target): Promise<number> {
   return relay(target);
 }
 
-const untilSignal = (work: Promise<number>) => Promise.race([work, new Promise<number>(onSignal)]);
-
 async function main(args: Arguments): Promise<number> {
   if (args.has('help') || args.has('version')) {
     process.stdout.write(args.has('help') ? helpText() : `${version}\n`);
@@ -50,19 +49,25 @@ async function main(args: Arguments): Promise<number> {
   const [first = '', ...rest] = args.words;
   if (SUBCOMMANDS.includes(first)) systemDefaults.load();
   const isJson = ['check', 'login', 'status'].includes(first) && args.has('json');
-  const remote = (words: string[], terminal?: Terminal) => warnOfIgnored(args, remoteTarget(args, words, terminal));
-  const checkOne = (target: Target) => untilSignal(check(target, isJson));
+  const remote = (words: string[], at?: Terminal) => warnOfIgnored(args, remoteTarget(args, words, at));
+  const show = (work: Promise<Report>) => work.then((report) => print(report, isJson));
+  const checkOne = (target: Target) => untilSignal(show(check(target)));
+  const terminal = { input: process.stdin, say };
+  if (args.has('config') && !['migrate', 'keygen'].includes(first)) {
+    const { withConfig } = await import('./config/main.ts');
+    return withConfig(args, isJson, terminal);
+  }
   switch (first) {
     case 'run':
       return withServer(args, rest, relay);
     case 'check':
       return args.command ? withServer(args, rest, checkOne) : checkOne(remote(rest));
     case 'login':
-      return untilSignal(showSignIn(remote(rest, { input: process.stdin, say }), first, isJson));
+      return untilSignal(show(showSignIn(remote(rest, terminal), first)));
     case 'status':
-      return rest.length > 0 ? showSignIn(remote(rest), first, isJson) : listSignIns(isJson, args.text('log-file'));
+      return rest.length > 0 ? show(showSignIn(remote(rest), first)) : listSignIns(isJson, args.text('log-file'));
     case 'logout':
-      return logout(remote(rest));
+      return show(logout(remote(rest)));
     case 'migrate':
       return (await import('./migration.ts')).migration(args, rest);
     case 'keygen':

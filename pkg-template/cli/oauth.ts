@@ -3,7 +3,7 @@ import { memoryStore } from '../core/stores.ts';
 import type { OAuthOptions, Store } from '../core/types.ts';
 import { loopbackAgent, type Terminal } from '../system/browser.ts';
 import { type FileStore, fileStore } from '../system/file-store.ts';
-import { type Arguments, usageError } from './arguments.ts';
+import { type Arguments, type Choices, usageError } from './arguments.ts';
 import type { FlagName } from './flags.ts';
 import { fileText, jsonObject, readText, secretFromEnvironment } from './inputs.ts';
 
@@ -14,9 +14,13 @@ const GRANTS = [
   ['idp-id-token-file', 'enterprise'],
 ] as const satisfies [FlagName, OAuthOptions['grant']][];
 
-export function storeOf(args: Arguments): Store | FileStore {
-  const protection = args.choice('store', ['auto', 'keychain', 'file', 'memory']) ?? 'auto';
-  return protection === 'memory' ? memoryStore() : fileStore({ protection });
+export const STORES: Choices<'auto' | 'keychain' | 'file' | 'memory'> = {
+  names: ['auto', 'keychain', 'file', 'memory'],
+};
+
+export function storeOf(args: Arguments, folder?: string): Store | FileStore {
+  const protection = args.choice('store', STORES) ?? 'auto';
+  return protection === 'memory' ? memoryStore() : fileStore({ folder, protection });
 }
 
 function clientOf(args: Arguments): OAuthOptions['client'] {

@@ -1,4 +1,4 @@
-// The subcommands that end with a report on stdout. Each resolves to its exit code.
+// The subcommands that end with a report on stdout.
 import type { GangwayError } from '../core/errors.ts';
 import { launch } from '../core/launch.ts';
 import { type Launch, Program } from '../generated/gangway.js';
@@ -7,10 +7,21 @@ import type { FileStore } from '../system/file-store.ts';
 import { historyOf } from './sign-ins.ts';
 import type { OwnServer, Target } from './target.ts';
 
-const print = (text: string) => void process.stdout.write(`${text}\n`);
+export interface Report {
+  ok: boolean;
+  text: string;
+  /** For --json. */
+  data: object;
+}
 
-function runCommand<Report>({ platform, options }: Target, start: (launch: Launch) => Program): Promise<Report> {
-  return launch(platform, options, start).done as Promise<Report>;
+/** Returns the exit code. */
+export function print({ ok, text, data }: Report, asJson: boolean): number {
+  process.stdout.write(`${asJson ? JSON.stringify(data, null, 2) : text}\n`);
+  return ok ? 0 : 1;
+}
+
+function runCommand<Found>({ platform, options }: Target, start: (launch: Launch) => Program): Promise<Found> {
+  return launch(platform, options, start).done as Promise<Found>;
 }
 
 /** What the core cannot know of a step that failed: which flags would help. */
@@ -24,7 +35,7 @@ function adviceOn({ name, code }: Step, server: OwnServer | undefined): string |
   return name === 'auth' ? server.advice : undefined;
 }
 
-export async function check(target: Target, asJson: boolean): Promise<number> {
+export async function check(target: Target): Promise<Report> {
   const { server } = target;
   const died = ({ message, code }: GangwayError): CheckReport => ({
     ok: false,
@@ -42,12 +53,11 @@ export async function check(target: Target, asJson: boolean): Promise<number> {
   const width = Math.max(...report.steps.map(({ name }) => name.length));
   const line = ({ name, ok, detail, ms }: Step) =>
     `${ok ? 'ok  ' : 'FAIL'}  ${name.padEnd(width)}  ${detail.replaceAll('\n', `\n${' '.repeat(width + 8)}`)}${ms === undefined ? '' : ` (${ms} ms)`}`;
-  print(asJson ? JSON.stringify(report, null, 2) : report.steps.map(line).join('\n'));
-  return report.ok ? 0 : 1;
+  return { ok: report.ok, text: report.steps.map(line).join('\n'), data: report };
 }
 
 /** Runs `login` or `status`. */
-export async function showSignIn(target: Target, name: 'login' | 'status', asJson: boolean): Promise<number> {
+export async function showSignIn(target: Target, name: 'login' | 'status'): Promise<Report> {
   const { key, signedIn, stored: details } = await runCommand<SignInReport>(target, Program[name]);
   const status = { signedIn, ...details };
   const stored = (target.options.store as Partial<FileStore> | undefined)?.describe?.(key);
@@ -67,18 +77,13 @@ export async function showSignIn(target: Target, name: 'login' | 'status', asJso
   const lines = Object.entries(rows).flatMap(([label, value]) => (value ? [`  ${label.padEnd(7)}${value}`] : []));
   const history = name === 'status' && stored ? await historyOf(key, String(target.options.url), status) : undefined;
   const text = [status.signedIn ? 'Signed in.' : 'Not signed in.', ...lines, ...(history?.lines ?? [])].join('\n');
-  print(asJson ? JSON.stringify({ ...status, ...stored, ...history?.fields }, null, 2) : text);
-  return status.signedIn ? 0 : 1;
+  return { ok: status.signedIn, text, data: { ...status, ...stored, ...history?.fields } };
 }
 
-export async function logout(target: Target): Promise<number> {
-  const { wasSignedIn, revoked } = await runCommand<SignOutReport>(target, Program.logout);
-  if (!wasSignedIn) print('There was no sign-in for these arguments.');
-  else
-    print(
-      revoked
-        ? 'Signed out, and the grant is revoked.'
-        : "Signed out here. The grant was not revoked: end it in the provider's settings.",
-    );
-  return 0;
+export async function logout(target: Target): Promise<Report> {
+  const data = await runCommand<SignOutReport>(target, Program.logout);
+  const done = data.revoked
+    ? 'Signed out, and the grant is revoked.'
+    : "Signed out here. The grant was not revoked: end it in the provider's settings.";
+  return { ok: true, text: data.wasSignedIn ? done : 'There was no sign-in for these arguments.', data };
 }

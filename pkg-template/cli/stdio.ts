@@ -1,7 +1,8 @@
 // The bridge between this process's stdio and a server.
 import { constants } from 'node:os';
 import { Connection, PIECE } from '../core/connection.ts';
-import { say } from './log.ts';
+import type { Destination } from '../core/launch.ts';
+import { say, warn } from './log.ts';
 import { FIRST_REQUEST_MS } from './start-error.ts';
 import type { Target } from './target.ts';
 
@@ -23,8 +24,10 @@ export function onSignal(stop: (exitCode: number) => void): void {
   }
 }
 
+export const untilSignal = (work: Promise<number>) => Promise.race([work, new Promise<number>(onSignal)]);
+
 /** Resolves to the exit code. */
-export async function relay({ platform, options, server }: Target): Promise<number> {
+export async function relay({ platform, options, server }: Target<Destination>): Promise<number> {
   const { stdin, stdout } = process;
   let exitCode = 0;
   // One buffer serves every write, so large answers leave no garbage. Nothing follows until it is free again.
@@ -62,7 +65,7 @@ export async function relay({ platform, options, server }: Target): Promise<numb
       await Promise.race([hasSpoken, new Promise((resolve) => setTimeout(resolve, FIRST_REQUEST_MS))]);
       setImmediate(() => connection.stop(error));
     });
-    void server.refused.then(() => server.advice && options.log?.('warn', server.advice));
+    void server.refused.then(() => server.advice && warn(server.advice));
   }
   await connection.closed;
   if (isBusy) await new Promise<void>((resolve) => (onFlushed = resolve));

@@ -7,7 +7,7 @@ import type { Forgery } from '../generated/twins.ts';
 import type { Terminal } from '../system/browser.ts';
 import { systemDefaults } from '../system/defaults.ts';
 import { socketClient } from '../system/socket-client.ts';
-import { type Arguments, parsePort, usageError } from './arguments.ts';
+import { type Arguments, type Choices, parsePort, usageError } from './arguments.ts';
 import { MIGRATE_FLAGS, OPTION_NAMES, SERVER_FLAGS, SIGN_IN_FLAGS } from './flags.ts';
 import { headerCommand } from './header-command.ts';
 import { fixedHeaders, hasAuthorization } from './headers.ts';
@@ -16,9 +16,9 @@ import { networkOptions } from './network.ts';
 import { oauthOptions, storeOf } from './oauth.ts';
 import { expand } from './variables.ts';
 
-export interface Target {
+export interface Target<Options = BridgeOptions> {
   platform: Platform;
-  options: BridgeOptions;
+  options: Options;
   /** The server, if we started it. */
   server?: OwnServer;
   /** Starts the connection that the first request will need. */
@@ -37,18 +37,21 @@ export interface OwnServer {
   stop(): Promise<void>;
 }
 
-/** What clients and servers call the transports. mcp-remote tries both for each of these, so none excludes one. */
-const TRANSPORT_SYNONYMS = {
-  http: 'http-first',
-  https: 'http-first',
-  streamable: 'http-first',
-  streamablehttp: 'http-first',
-  httpstream: 'http-first',
-  auto: 'http-first',
-  stdio: 'http-first',
-  sse: 'sse-first',
-  httpsse: 'sse-first',
-} as const;
+export const TRANSPORTS: Choices<NonNullable<BridgeOptions['transport']>> = {
+  names: ['http-first', 'sse-first', 'http-only', 'sse-only'],
+  // What clients and servers call them. mcp-remote tries both for each of these, so none excludes one.
+  synonyms: {
+    http: 'http-first',
+    https: 'http-first',
+    streamable: 'http-first',
+    streamablehttp: 'http-first',
+    httpstream: 'http-first',
+    auto: 'http-first',
+    stdio: 'http-first',
+    sse: 'sse-first',
+    httpsse: 'sse-first',
+  },
+};
 
 export function relayOptions(args: Arguments, url: string): BridgeOptions {
   const globs = args.all('tools').flatMap((list) => list.split(',').map((glob) => glob.trim()));
@@ -57,8 +60,8 @@ export function relayOptions(args: Arguments, url: string): BridgeOptions {
     url,
     headers: fixedHeaders(args),
     getHeaders: headerCommand(args, url),
-    transport: args.choice('transport', ['http-first', 'sse-first', 'http-only', 'sse-only'], TRANSPORT_SYNONYMS),
-    protocol: args.choice('protocol', ['client', 'auto', 'legacy']),
+    transport: args.choice('transport', TRANSPORTS),
+    protocol: args.choice('protocol', { names: ['client', 'auto', 'legacy'] }),
     allowHttp: args.has('allow-http'),
     cookies: !args.has('disable-cookies'),
     headersTimeoutMs: args.duration('headers-timeout'),
@@ -69,7 +72,7 @@ export function relayOptions(args: Arguments, url: string): BridgeOptions {
     ignoreTools: args.all('ignore-tool'),
     readOnly: args.has('read-only'),
     optionNames: OPTION_NAMES,
-    ...logging(url),
+    ...logging(),
   };
 }
 

@@ -4,7 +4,16 @@ import * as issuer from './issuer.ts';
 import * as port from './port.ts';
 import * as pair from './stream-pair.ts';
 import * as transport from './transport.ts';
-import type { Bridge, BridgeOptions, Issuer, IssuerOptions, Port, PortConnection, SeveralServersOptions, Transport } from './types.ts';
+import type {
+  Bridge,
+  BridgeOptions,
+  Issuer,
+  IssuerOptions,
+  Port,
+  PortConnection,
+  SeveralServersOptions,
+  Transport,
+} from './types.ts';
 
 export { type ErrorCode, GangwayError } from './errors.ts';
 export { memoryStore } from './stores.ts';
@@ -15,7 +24,8 @@ export { popupSignIn, redirectSignIn, relaySignInReturn, sessionStore } from './
  * Opens a bridge to an MCP server, or to several, as a pair of byte streams of newline-delimited JSON-RPC.
  * Nothing is sent until the first message is written.
  */
-export const createBridge = (options: BridgeOptions | SeveralServersOptions): Promise<Bridge> => pair.createBridge(platform, options);
+export const createBridge = (options: BridgeOptions | SeveralServersOptions): Promise<Bridge> =>
+  pair.createBridge(platform, options);
 
 /**
  * Serves a `MessagePort`, `Worker` or `WebSocket`, one JSON-RPC message per port message.
@@ -25,7 +35,8 @@ export const connectPort = (peer: Port, options: BridgeOptions | SeveralServersO
   port.connectPort(platform, peer, options);
 
 /** A transport for `client.connect()` of the official SDK, 1.x or 2.x. */
-export const createTransport = (options: BridgeOptions | SeveralServersOptions): Transport => transport.createTransport(platform, options);
+export const createTransport = (options: BridgeOptions | SeveralServersOptions): Transport =>
+  transport.createTransport(platform, options);
 
 /** An issuer of RS256 tokens whose key lives in memory, for a server that you run yourself. */
 export const createIssuer = (options?: IssuerOptions): Promise<Issuer> => issuer.createIssuer(platform, options);

@@ -57,7 +57,9 @@ function planSeveral(platform: Platform, { members, shared }: Roster): Plan {
 
 function planFor(platform: Platform, destination: Destination): Plan {
   if (destination instanceof Roster) return planSeveral(platform, destination);
-  return hasServers(destination) ? planSeveral(platform, rosterOf(platform, destination)) : planOne(platform, destination);
+  return hasServers(destination)
+    ? planSeveral(platform, rosterOf(platform, destination))
+    : planOne(platform, destination);
 }
 
 /** Starts a bridge or a command. The platform must have been loaded. */

@@ -94,4 +94,3 @@ export function prepare(platform: Platform, options: BridgeOptions, server = 0):
   const checked = { ...data, url: String(data.url), headers: fixed, oauth: oauth ? oauthData : null };
   return { services, json: optionsJson(checked, invalid) };
 }
-

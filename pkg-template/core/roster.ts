@@ -66,9 +66,12 @@ function refuseCredentials(defaults: Omit<SeveralServersOptions, 'servers'>): vo
   const oauth = givenIn(Object(defaults.oauth)).map(([option]) => option as keyof OAuthOptions);
   const [misplaced] = [
     ...givenIn(defaults).flatMap(([option]) => (OWN_ONLY.includes(option) ? option : [])),
-    ...(isObject(defaults.oauth) ? oauth : []).flatMap((option) => (SHARABLE_OAUTH.includes(option) ? [] : `oauth.${option}`)),
+    ...(isObject(defaults.oauth) ? oauth : []).flatMap((option) =>
+      SHARABLE_OAUTH.includes(option) ? [] : `oauth.${option}`,
+    ),
   ];
-  if (misplaced) throw invalidOption(misplaced, 'beside `servers`, it belongs in the options of the server that it is for');
+  if (misplaced)
+    throw invalidOption(misplaced, 'beside `servers`, it belongs in the options of the server that it is for');
 }
 
 /** The library's `servers`. A mistake in any of them is the programmer's, and is thrown. */

@@ -74,11 +74,17 @@ export interface RoutedServerOptions extends Omit<BridgeOptions, 'log' | 'onEven
 }
 
 /** Several servers as one. The options beside `servers` are defaults for each, so none can be a credential. */
-export interface SeveralServersOptions extends Omit<BridgeOptions, 'url' | 'headers' | 'token' | 'getHeaders' | 'oauth'> {
+export interface SeveralServersOptions extends Omit<
+  BridgeOptions,
+  'url' | 'headers' | 'token' | 'getHeaders' | 'oauth'
+> {
   servers: Record<string, RoutedServerOptions>;
   oauth?:
     | boolean
-    | Pick<OAuthOptions, 'grant' | 'clientMetadata' | 'clientMetadataUrl' | 'dpop' | 'timeoutMs' | 'successUrl' | 'userAgent'>;
+    | Pick<
+        OAuthOptions,
+        'grant' | 'clientMetadata' | 'clientMetadataUrl' | 'dpop' | 'timeoutMs' | 'successUrl' | 'userAgent'
+      >;
 }
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
@@ -175,7 +181,8 @@ export type BridgeEvent = { server?: string } & (
       /** Parsed when it is first read, as that can take many times its length in memory. */
       message: JsonRpcMessage | JsonRpcMessage[];
     }
-  | Activity);
+  | Activity
+);
 
 /** Newline-delimited JSON-RPC in both directions. Closing `writable` drains and then ends `readable`. */
 export interface Bridge {

@@ -1,6 +1,7 @@
 // The server entries in a client's JSON, and the edits that make one run another program.
-import { createScanner, type Edit, getNodeValue, type Node, type ParseError, parseTree } from 'jsonc-parser';
-import { mentionsMcpRemote } from './launchers.ts';
+import { createScanner, type Edit, getNodeValue, type Node } from 'jsonc-parser';
+import { member, membersOf, treeOf } from '../jsonc.ts';
+import { mentionsMcpRemote } from '../launchers.ts';
 
 const SERVER_LISTS = ['mcpServers', 'servers', 'context_servers'];
 
@@ -15,17 +16,6 @@ export interface Entry {
   /** Whether the client reads more variables from a file. */
   hasEnvFile: boolean;
 }
-
-function membersOf(node: Node | undefined): [string, Node][] {
-  const properties = node?.type === 'object' ? (node.children ?? []) : [];
-  const members = properties.flatMap(({ children: [key, value] = [] }): [string, Node][] =>
-    key && value ? [[key.value, value]] : [],
-  );
-  // Of two with one name, clients use the later.
-  return [...new Map(members)];
-}
-
-const member = (node: Node | undefined, name: string) => new Map(membersOf(node)).get(name);
 
 function readEntry(name: string, server: Node): Entry[] {
   const given = member(server, 'command');
@@ -52,10 +42,7 @@ function entriesUnder(node: Node): Entry[] {
 
 /** The entries whose command line mentions mcp-remote. Throws if the text is not JSON, comments allowed. */
 export function entriesIn(text: string): Entry[] {
-  const errors: ParseError[] = [];
-  const root = parseTree(text.replace(/^\uFEFF/, ' '), errors, { allowTrailingComma: true, allowEmptyContent: true });
-  const [first] = errors;
-  if (first) throw new Error(`it is not valid JSON, at line ${text.slice(0, first.offset).split(/\r\n?|\n/).length}`);
+  const root = treeOf(text);
   return root ? entriesUnder(root) : [];
 }
 

@@ -8,7 +8,7 @@ import { messageOf } from '../../core/errors.ts';
 import { asOneLine } from '../log-file.ts';
 import { copyIn, latestBackups, replaceWithBackup, restore } from './backups.ts';
 import { knownLocations, type Location } from './clients.ts';
-import { mentionsMcpRemote } from './launchers.ts';
+import { mentionsMcpRemote } from '../launchers.ts';
 import { maskedArguments, maskedLauncher } from './masking.ts';
 import { type Plan, planFor, type Vet } from './plan.ts';
 

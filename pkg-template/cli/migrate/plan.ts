@@ -2,8 +2,9 @@
 import { isAbsolute } from 'node:path';
 import { applyEdits, type Edit } from 'jsonc-parser';
 import { messageOf } from '../../core/errors.ts';
+import { withEnvironment } from '../variables.ts';
 import { editsFor, entriesIn, type Entry } from './entries.ts';
-import { argumentsOfMcpRemote, isCmd } from './launchers.ts';
+import { argumentsOf, isCmd, splitLine } from '../launchers.ts';
 
 /** Throws what the command would say of these arguments, without starting anything. */
 export type Vet = (args: string[]) => void;
@@ -25,7 +26,7 @@ export interface Plan {
 /** Such as `${input:token}`, `${env:KEY}` and `${workspaceFolder}`, which the client fills in. */
 const CLIENT_VARIABLE = /\$\{(\w+:(?!-)[^}]*|workspaceFolder\w*|userHome|pathSeparator|\/)\}/g;
 const ANY_VARIABLE = /\$\{[^}]+\}/g;
-const SHELL_SYNTAX = /["'`$%^&|<>;]/;
+const MCP_REMOTE = ['mcp-remote'];
 
 /** Puts a stand-in for each value that only the client knows: its variables, and files relative to its folder. */
 function checkable(args: string[], variables: RegExp): string[] {
@@ -42,32 +43,17 @@ function checkable(args: string[], variables: RegExp): string[] {
 }
 
 function check(args: string[], { env, hasEnvFile }: Entry, vet: Vet): void {
-  const own = process.env;
   const filled = Object.entries(env).map(([name, value]) => [name, value.replace(ANY_VARIABLE, '1')]);
   // A whole argument may come from a variable that the client sets from one of its own.
   const indirect = (variable: string, name: string) => (env[name]?.startsWith('${') ? '${client:value}' : variable);
   const words = args.map((word) => word.replace(/\$\{(\w+)\}/g, indirect));
-  process.env = { ...own, ...Object.fromEntries(filled) };
-  try {
-    vet(checkable(words, hasEnvFile ? ANY_VARIABLE : CLIENT_VARIABLE));
-  } finally {
-    process.env = own;
-  }
-}
-
-/** Some clients take a whole command line as the program, and `cmd /c` takes one as its last argument. */
-function splitLine(words: string[]): { all: string[]; intact: number } {
-  const index = isCmd(words[0] ?? '') ? words.length - 1 : 0;
-  const line = words[index] ?? '';
-  const isPlainLine = !argumentsOfMcpRemote(words) && !SHELL_SYNTAX.test(line);
-  const all = isPlainLine ? words.toSpliced(index, 1, ...line.trim().split(/\s+/)) : words;
-  return { all, intact: words.length - 1 - (isPlainLine ? index : 0) };
+  withEnvironment(Object.fromEntries(filled), () => vet(checkable(words, hasEnvFile ? ANY_VARIABLE : CLIENT_VARIABLE)));
 }
 
 /** Throws the reason why the entry cannot be rewritten. */
 function rewrite(text: string, entry: Entry, ours: string[], vet: Vet): [Change, Edit[]] {
-  const { all, intact } = splitLine(entry.words ?? []);
-  const args = argumentsOfMcpRemote(all);
+  const { all, intact } = splitLine(MCP_REMOTE, entry.words ?? []);
+  const args = argumentsOf(MCP_REMOTE, all);
   if (!args) throw new Error('It does more than start mcp-remote, or starts it in a way that is not known here.');
   if (isCmd(all[0] ?? '') && args.some((word) => /%[a-z_]\w{2,}%|\^|^"|^[&|<>]|^2>/i.test(word)))
     throw new Error('Its arguments rely on cmd. Write %NAME% as ${NAME}, and remove quotes and ^.');

@@ -1,0 +1,24 @@
+// What the command and each subcommand do with --config.
+import type { Terminal } from '../../system/browser.ts';
+import { systemDefaults } from '../../system/defaults.ts';
+import { socketClient } from '../../system/socket-client.ts';
+import { type Arguments, usageError } from '../arguments.ts';
+import { warn } from '../log.ts';
+import { relay, untilSignal } from '../stdio.ts';
+import { EACH_COMMANDS, forEachServer } from './commands.ts';
+import { entriesOf, rosterFor } from './file.ts';
+
+/** Resolves to the exit code. */
+export async function withConfig(args: Arguments, asJson: boolean, terminal: Terminal): Promise<number> {
+  const [first, ...names] = args.words;
+  const command = EACH_COMMANDS.find((each) => each === first);
+  if (first !== undefined && !command) throw usageError('--config takes the place of a URL, and of run.');
+  const entries = await entriesOf(args, args.text('config') ?? '');
+  args.ignored().forEach(warn);
+  systemDefaults.load();
+  if (command)
+    return untilSignal(
+      forEachServer(command, entries, { names, asJson, terminal: command === 'login' ? terminal : undefined }),
+    );
+  return relay({ platform: { ...systemDefaults, http: () => socketClient({}) }, options: rosterFor(entries) });
+}
