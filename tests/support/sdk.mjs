@@ -84,8 +84,8 @@ export async function connect(t, era, transport, connectOptions) {
 }
 
 /** Through the built command, in a scratch home. `args` starts with the URL. */
-export function connectStdio(t, era, args, connectOptions) {
-  const { env, remove } = createSandbox();
+export function connectStdio(t, era, args, { sandbox = createSandbox(), ...connectOptions } = {}) {
+  const { env, remove } = sandbox;
   const transport = new DIALECTS[era].Stdio({ command: process.execPath, args: [CLI, ...args], env, stderr: 'ignore' });
   return connect(t, era, transport, connectOptions).finally(() => t.after(remove));
 }
@@ -98,17 +98,18 @@ export const CHECKS = {
   async tools(peer) {
     const { tools } = await peer.client.listTools();
     assert.deepEqual(
-      tools.map(({ name }) => name),
-      TOOL_NAMES,
+      tools.map(({ name }) => name).filter((name) => name.startsWith(peer.prefix ?? '')),
+      TOOL_NAMES.map((name) => (peer.prefix ?? '') + name),
     );
     assert.equal(await peer.text('echo', { text: 'héllo\n天気' }), 'héllo\n天気');
     assert.equal((await peer.client.readResource({ uri: RESOURCE })).contents[0].text, 'a note');
   },
 
   async progress(peer) {
+    peer.received.length = 0;
     assert.equal(await peer.text('progress', {}, { onprogress() {} }), 'done');
     // The SDKs skip the callback for progress that is read together with its answer, so look at the wire.
-    const { progressToken } = peer.sent.findLast(({ params }) => params?.name === 'progress').params._meta;
+    const { progressToken } = peer.sent.findLast(({ params }) => params?.name?.endsWith('progress')).params._meta;
     assert.deepEqual(
       peer.heard('notifications/progress').map(({ params }) => [params.progressToken, params.progress]),
       [1, 2, 3].map((step) => [progressToken, step]),
@@ -138,6 +139,14 @@ export const CHECKS = {
     await end();
   },
 };
+
+/** The peer as the checks need it for one of several servers. */
+export const behind = (prefix, peer) => ({
+  ...peer,
+  prefix,
+  call: (name, ...rest) => peer.call(prefix + name, ...rest),
+  text: (name, ...rest) => peer.text(prefix + name, ...rest),
+});
 
 /** Runs the checks as subtests of `t`. */
 export async function exercise(t, peer, server, names = Object.keys(CHECKS)) {
