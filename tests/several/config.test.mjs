@@ -7,6 +7,7 @@ import Ajv from 'ajv';
 import { at } from '../support/basics.mjs';
 import { fileWith, launch, openingError, runToEnd, scripted } from '../support/command.mjs';
 import { blocksOf, page } from '../support/manual.mjs';
+import { startServer } from '../support/sdk.mjs';
 
 const configWith = (t, content) =>
   fileWith(
@@ -131,15 +132,19 @@ test("one entry's variables and credentials reach no other", async (t) => {
 });
 
 test('each entry has its own policy, and none lifts --read-only', async (t) => {
-  const tools = [{ name: 'read', annotations: { readOnlyHint: true } }, { name: 'write' }];
-  const { url } = await scripted(t, { tools });
+  const { url } = await startServer(t, 'handshake');
   const entries = {
-    all: { url, readOnly: false },
-    some: { url, disabledTools: ['read'] },
-    bare: { url, prefix: '', tools: ['r*'] },
+    all: { url, readOnly: false, tools: ['*_note'] },
+    some: { url, includeTools: ['*_note'], disabledTools: ['read_note'] },
+    bare: { url, prefix: '', tools: ['read*'] },
   };
-  assert.deepEqual((await open(t, entries)).names, ['all_read', 'all_write', 'some_write', 'read']);
-  assert.deepEqual((await open(t, entries, { flags: ['--read-only'] })).names, ['all_read', 'read']);
+  assert.deepEqual((await open(t, entries)).names, [
+    'all_read_note',
+    'all_delete_note',
+    'some_delete_note',
+    'read_note',
+  ]);
+  assert.deepEqual((await open(t, entries, { flags: ['--read-only'] })).names, ['all_read_note', 'read_note']);
 });
 
 test("the manual's file passes the schema and connects, and both name the same fields", async (t) => {
@@ -155,7 +160,10 @@ test("the manual's file passes the schema and connects, and both name the same f
   for (const field of Object.keys(schema.definitions.server.properties))
     assert.ok(table.includes(`\`${field}\``), field);
 
-  const { url } = await scripted(t, { tools: [{ name: 'get', annotations: { readOnlyHint: true } }] });
+  const { url } = await startServer(t, 'handshake');
   const { names } = await open(t, example.replaceAll(/https:[^"]+/g, url), { env: { TICKETS_TOKEN: 'a-token' } });
-  assert.deepEqual(names, ['notes_get', 'tickets_get', 'wiki_get']);
+  assert.deepEqual(
+    names.filter((name) => name.endsWith('_note')),
+    ['notes_read_note', 'notes_delete_note', 'tickets_read_note', 'wiki_read_note', 'wiki_delete_note'],
+  );
 });

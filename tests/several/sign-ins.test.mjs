@@ -6,7 +6,7 @@ import { CLI, finish, start, until } from '../support/basics.mjs';
 import { launchChromium } from '../support/chromium.mjs';
 import { fileWith } from '../support/command.mjs';
 import { signInAt, startOidc } from '../support/oidc.mjs';
-import { connectStdio, ERAS, startServer } from '../support/sdk.mjs';
+import { connectStdio, ERAS, startServer, WITHOUT_DISCOVERY } from '../support/sdk.mjs';
 import { startProtected } from './scene.mjs';
 
 async function scene(t) {
@@ -35,7 +35,8 @@ async function scene(t) {
 for (const era of ERAS) {
   test(`for a ${era} client, tabs open one at a time, and a link works out of turn`, async (t) => {
     const { servers, sandbox, flags, run, visit, tab } = await scene(t);
-    const peer = await connectStdio(t, era, flags, { sandbox });
+    // The modern SDK discovers through a process of its own, which would open a tab too.
+    const peer = await connectStdio(t, era, flags, { sandbox, ...(era === 'modern' && WITHOUT_DISCOVERY) });
     const names = async () =>
       (await peer.client.listTools(undefined, { cacheMode: 'bypass' })).tools.map(({ name }) => name);
     const waiting = async () => (await names()).filter((name) => name.endsWith('_sign_in')).map((name) => name[0]);
