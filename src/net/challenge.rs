@@ -19,9 +19,9 @@ impl Challenge {
         let values = headers.iter().filter(|(name, _)| name.to_ascii_lowercase().ends_with("www-authenticate"));
         for part in values.flat_map(|(_, header)| parts(header)) {
             match part {
-                Part::Bearer => found.offers_bearer = true,
-                Part::Dpop => found.offers_dpop = true,
-                Part::Parameter { name, value, is_ours } => {
+                HeaderPart::Bearer => found.offers_bearer = true,
+                HeaderPart::Dpop => found.offers_dpop = true,
+                HeaderPart::Parameter { name, value, is_ours } => {
                     let field = match (name.as_str(), is_ours) {
                         ("error", true) => &mut found.error,
                         ("error_description", true) => &mut found.description,
@@ -44,7 +44,7 @@ impl Challenge {
     }
 }
 
-enum Part {
+enum HeaderPart {
     Bearer,
     Dpop,
     /// `name` is in lower case. One that `is_ours` belongs to a Bearer or DPoP challenge, or to no scheme.
@@ -59,7 +59,7 @@ enum Part {
 ///
 /// Servers write this header by hand, and the SDKs search it rather than parse it. A reader that held to
 /// RFC 9110 would drop a whole challenge over a missing comma, an unquoted URL or an accent.
-fn parts(mut rest: &str) -> Vec<Part> {
+fn parts(mut rest: &str) -> Vec<HeaderPart> {
     let is_gap = |c| matches!(c, ' ' | '\t' | ',' | ';');
     let (mut found, mut is_ours, mut may_be_scheme) = (Vec::new(), true, true);
     while !rest.is_empty() {
@@ -70,12 +70,12 @@ fn parts(mut rest: &str) -> Vec<Part> {
                 let (value, after) = text.split_at(text.find(is_gap).unwrap_or(text.len()));
                 (value.into(), after)
             });
-            found.push(Part::Parameter { name: word, value, is_ours });
+            found.push(HeaderPart::Parameter { name: word, value, is_ours });
             rest = after;
         } else {
             let scheme = match word.as_str() {
-                "bearer" => Some(Part::Bearer),
-                "dpop" if may_be_scheme || !is_ours => Some(Part::Dpop),
+                "bearer" => Some(HeaderPart::Bearer),
+                "dpop" if may_be_scheme || !is_ours => Some(HeaderPart::Dpop),
                 _ => None,
             };
             is_ours = scheme.is_some() || is_ours && !may_be_scheme;

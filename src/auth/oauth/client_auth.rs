@@ -16,7 +16,7 @@ use crate::{
     secret::random_token,
 };
 
-pub type Form = Vec<(&'static str, String)>;
+pub type FormFields = Vec<(&'static str, String)>;
 
 /// Metadata does not say which way a given client must prove itself, so a refusal is met with the other.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -88,7 +88,7 @@ impl OAuthClient {
     }
 
     /// Adds our own client's proof, which may be a signature.
-    pub(super) fn authenticate(&self, grant: &Grant, style: Style, form: &mut Form) -> Result<Headers> {
+    pub(super) fn authenticate(&self, grant: &Grant, style: Style, form: &mut FormFields) -> Result<Headers> {
         let (client, metadata) = (&self.client_info(grant), &grant.metadata);
         let Some(key) = &self.client_key else {
             let place = place_of_secret(self.stated_method(client).as_deref(), metadata, style);
@@ -104,7 +104,12 @@ impl OAuthClient {
         Ok(Headers::default())
     }
 
-    pub(super) fn authenticate_by_secret(&self, client: &ClientInfo, place: Option<Place>, form: &mut Form) -> Headers {
+    pub(super) fn authenticate_by_secret(
+        &self,
+        client: &ClientInfo,
+        place: Option<Place>,
+        form: &mut FormFields,
+    ) -> Headers {
         match client.client_secret.as_ref().zip(place) {
             Some((secret, Place::Form)) => form.push(("client_secret", secret.clone())),
             Some((secret, place)) => {

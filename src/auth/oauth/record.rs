@@ -13,7 +13,7 @@ use crate::{
 const FORMAT: &str = "1";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Tokens {
+pub struct TokenSet {
     /// What the server is shown: the access token, or the ID token where the user chose that.
     pub bearer: String,
     pub is_dpop: bool,
@@ -27,7 +27,7 @@ pub struct Record {
     pub server: String,
     #[serde(rename = "terms")]
     pub grant: Grant,
-    pub tokens: Tokens,
+    pub tokens: TokenSet,
 }
 
 impl Record {
@@ -43,7 +43,7 @@ impl Record {
 }
 
 /// What the store holds under a key.
-pub enum Stored<T> {
+pub enum StoreEntry<T> {
     Nothing,
     /// Text that no version can read, so that nothing is lost by signing in again.
     Damaged,
@@ -51,10 +51,10 @@ pub enum Stored<T> {
 }
 
 /// Fails for a record that may be good: one that is locked, or of a newer format.
-pub async fn inspect<T: DeserializeOwned>(store: &dyn Store, key: &str) -> Result<Stored<T>> {
+pub async fn inspect<T: DeserializeOwned>(store: &dyn Store, key: &str) -> Result<StoreEntry<T>> {
     Ok(match read(store, key).await? {
-        Some(text) => serde_json::from_str(&text).map_or(Stored::Damaged, Stored::Found),
-        None => Stored::Nothing,
+        Some(text) => serde_json::from_str(&text).map_or(StoreEntry::Damaged, StoreEntry::Found),
+        None => StoreEntry::Nothing,
     })
 }
 
@@ -71,7 +71,7 @@ async fn read(store: &dyn Store, key: &str) -> Result<Option<String>> {
 }
 
 pub async fn load<T: DeserializeOwned>(store: &dyn Store, key: &str) -> Result<Option<T>> {
-    Ok(if let Stored::Found(content) = inspect(store, key).await? { Some(content) } else { None })
+    Ok(if let StoreEntry::Found(content) = inspect(store, key).await? { Some(content) } else { None })
 }
 
 pub async fn save(store: &dyn Store, key: &str, content: &impl Serialize) -> Result<()> {

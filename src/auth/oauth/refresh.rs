@@ -24,7 +24,7 @@ pub enum Refresh {
 }
 
 /// What made-up requests show of a token endpoint that gave ours an unclear answer.
-enum Finding {
+enum Diagnosis {
     /// It works, and objects to our client or our token.
     AgainstUs,
     /// It reads requests, and fails on ours: for good, or until something behind it is back.
@@ -87,9 +87,9 @@ impl OAuthClient {
         }
         let stalled_ms = self.note_stall(record).await;
         let is_lasting = match self.examine_endpoint(&record.grant, status).await {
-            Finding::AgainstUs => true,
-            Finding::FailsOnOurs => stalled_ms.is_some(),
-            Finding::Down => stalled_ms.is_some_and(|ms| ms >= LONGEST_OUTAGE_MS),
+            Diagnosis::AgainstUs => true,
+            Diagnosis::FailsOnOurs => stalled_ms.is_some(),
+            Diagnosis::Down => stalled_ms.is_some_and(|ms| ms >= LONGEST_OUTAGE_MS),
         };
         if !is_lasting {
             self.next_examination.set(self.host.now() + EXAMINATION_PAUSE);
@@ -109,21 +109,21 @@ impl OAuthClient {
         None
     }
 
-    async fn examine_endpoint(&self, grant: &Grant, status: u16) -> Finding {
+    async fn examine_endpoint(&self, grant: &Grant, status: u16) -> Diagnosis {
         if self.refuses_made_up_token(grant.clone()).await {
-            return if status < 500 { Finding::AgainstUs } else { Finding::FailsOnOurs };
+            return if status < 500 { Diagnosis::AgainstUs } else { Diagnosis::FailsOnOurs };
         }
-        let Some(ours) = &grant.registration else { return Finding::Down };
+        let Some(ours) = &grant.registration else { return Diagnosis::Down };
         let as_client = |registration| Grant { registration: Some(registration), ..grant.clone() };
         if let Ok(new) = self.register(grant, ours.redirect_uri.as_deref()).await
             && self.refuses_made_up_token(as_client(new)).await
         {
-            return Finding::AgainstUs;
+            return Diagnosis::AgainstUs;
         }
         // Some servers check the client properly, and then throw at any token that they do not know.
         let mut stranger = ours.clone();
         stranger.client.client_id = "mcp-gangway-unregistered".into();
-        if self.refuses_made_up_token(as_client(stranger)).await { Finding::FailsOnOurs } else { Finding::Down }
+        if self.refuses_made_up_token(as_client(stranger)).await { Diagnosis::FailsOnOurs } else { Diagnosis::Down }
     }
 
     /// An endpoint that works does so with an OAuth error.

@@ -7,13 +7,13 @@ use url::Url;
 
 use super::{
     OAuthClient,
-    client_auth::{Form, Style},
+    client_auth::{FormFields, Style},
     dpop::Audience,
     error_response::ErrorResponse,
     extras::Objection,
     failed,
     grant::Grant,
-    record::{Record, Tokens},
+    record::{Record, TokenSet},
 };
 use crate::{
     auth::lifetime::Lifetime,
@@ -61,7 +61,7 @@ fn other_dialects(grant: &Grant, objection: Option<Objection>) -> Vec<Dialect> {
     }
 }
 
-fn presents(form: &Form, field: &str) -> bool {
+fn presents(form: &FormFields, field: &str) -> bool {
     form.iter().any(|(name, _)| *name == field)
 }
 
@@ -74,7 +74,12 @@ fn refuses_client(reply: &Document) -> bool {
 
 impl OAuthClient {
     /// Posts a form to one of the authorization server's endpoints, as our client.
-    pub(super) async fn post_as_client(&self, grant: &mut Grant, endpoint: &Url, form: &Form) -> Result<Document> {
+    pub(super) async fn post_as_client(
+        &self,
+        grant: &mut Grant,
+        endpoint: &Url,
+        form: &FormFields,
+    ) -> Result<Document> {
         let style = grant.dialect.client_auth;
         let reply = self.post_with_nonce(grant, endpoint, form, style).await?;
         if !refuses_client(&reply) || !self.has_other_style(grant) {
@@ -88,7 +93,13 @@ impl OAuthClient {
         Ok(second)
     }
 
-    async fn post_with_nonce(&self, grant: &Grant, endpoint: &Url, form: &Form, style: Style) -> Result<Document> {
+    async fn post_with_nonce(
+        &self,
+        grant: &Grant,
+        endpoint: &Url,
+        form: &FormFields,
+        style: Style,
+    ) -> Result<Document> {
         let reply = self.post_once(grant, endpoint, form.clone(), style).await?;
         match reply.text("error").as_deref() {
             Some("use_dpop_nonce") => self.post_once(grant, endpoint, form.clone(), style).await,
@@ -96,7 +107,7 @@ impl OAuthClient {
         }
     }
 
-    async fn post_once(&self, grant: &Grant, endpoint: &Url, mut form: Form, style: Style) -> Result<Document> {
+    async fn post_once(&self, grant: &Grant, endpoint: &Url, mut form: FormFields, style: Style) -> Result<Document> {
         let mut headers = self.authenticate(grant, style, &mut form)?;
         if let Some(key) = &grant.dpop_key
             && *endpoint == grant.metadata.token_endpoint
@@ -111,7 +122,7 @@ impl OAuthClient {
     /// Trades a code or a refresh token for tokens, in whichever dialect the endpoint takes.
     ///
     /// Salesforce refuses a scope here, Entra needs one where a client is its own API, and some refuse the resource.
-    pub(super) async fn redeem(&self, grant: &mut Grant, form: &Form) -> Result<TokenResponse, ErrorResponse> {
+    pub(super) async fn redeem(&self, grant: &mut Grant, form: &FormFields) -> Result<TokenResponse, ErrorResponse> {
         let attempt = async |grant: &mut Grant| {
             let scope = grant.scope_field().filter(|_| grant.dialect.needs_scope);
             self.request_tokens(grant, form.iter().cloned().chain(scope).collect()).await
@@ -140,7 +151,7 @@ impl OAuthClient {
     pub(super) async fn request_tokens(
         &self,
         grant: &mut Grant,
-        mut form: Form,
+        mut form: FormFields,
     ) -> Result<TokenResponse, ErrorResponse> {
         if !grant.dialect.refuses_resource {
             form.extend(grant.resource_field());
@@ -163,21 +174,21 @@ impl OAuthClient {
         Ok(TokenResponse { record, id_token: reply.text("id_token") })
     }
 
-    fn read_tokens(&self, reply: &Document) -> Result<Tokens, ErrorResponse> {
+    fn read_tokens(&self, reply: &Document) -> Result<TokenSet, ErrorResponse> {
         let (access, refresh) = (self.expect(reply, "access_token")?, reply.text("refresh_token"));
         let now = self.host.unix_ms();
         // Without an ID token the access token is kept: failing here would lose a rotated refresh token.
         if self.options.use_id_token
             && let Some(bearer) = reply.text("id_token")
         {
-            return Ok(Tokens { lifetime: Lifetime::of_new_jwt(now, &bearer), bearer, is_dpop: false, refresh });
+            return Ok(TokenSet { lifetime: Lifetime::of_new_jwt(now, &bearer), bearer, is_dpop: false, refresh });
         }
         let lifetime = match reply.seconds("expires_in") {
             Some(seconds) => Lifetime::new(now, Some(seconds)),
             None => Lifetime::of_new_jwt(now, &access),
         };
         let is_dpop = reply.text("token_type").is_some_and(|kind| kind.eq_ignore_ascii_case("dpop"));
-        Ok(Tokens { bearer: access, is_dpop, refresh, lifetime })
+        Ok(TokenSet { bearer: access, is_dpop, refresh, lifetime })
     }
 
     pub(super) fn note_secrets(&self, record: &Record) {

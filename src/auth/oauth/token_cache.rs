@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::{
     OAuthClient, notes,
-    record::{self, Record, Stored},
+    record::{self, Record, StoreEntry},
     refresh::Refresh,
 };
 use crate::{
@@ -310,15 +310,15 @@ impl TokenCache {
             return self.write(&record).await;
         }
         let is_in_the_way = match record::inspect::<Record>(self.store(), &self.client.key).await {
-            Ok(Stored::Found(stored)) => match &replaces {
+            Ok(StoreEntry::Found(stored)) => match &replaces {
                 Replaces::Grant(earlier) if earlier.as_ref() != Some(&stored.grant.id) => {
                     self.set_current(Some(stored));
                     return Ok(());
                 }
                 _ => false,
             },
-            Ok(Stored::Nothing) => false,
-            Ok(Stored::Damaged) => true,
+            Ok(StoreEntry::Nothing) => false,
+            Ok(StoreEntry::Damaged) => true,
             Err(_) if replaces == Replaces::Anything => true,
             Err(cause) => return Err(cause),
         };
@@ -358,9 +358,9 @@ impl TokenCache {
         let mut turn = self.turn().await;
         turn.lock_store().await?;
         let record = match record::inspect(self.store(), &self.client.key).await {
-            Ok(Stored::Found(record)) => Some(record),
-            Ok(Stored::Nothing) => None,
-            Ok(Stored::Damaged) | Err(_) => self.set_aside().await.map(|()| None)?,
+            Ok(StoreEntry::Found(record)) => Some(record),
+            Ok(StoreEntry::Nothing) => None,
+            Ok(StoreEntry::Damaged) | Err(_) => self.set_aside().await.map(|()| None)?,
         };
         self.store().delete(&self.client.key).await?;
         Ok(record.inspect(|record| self.client.note_secrets(record)))
