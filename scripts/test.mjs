@@ -66,7 +66,7 @@ const stages = {
   rust: () => run('cargo', ['test', '--locked'], { stdio: ['ignore', 1, 2] }),
   faults() {
     requireSystemPackages({ openssl: isMissing('openssl') });
-    for (const cases of ['cases', 'sign-in']) {
+    for (const cases of ['cases', 'sign-in', 'reports']) {
       const suite = ['tests/acceptance/faults/faults.mjs', '--jobs=4', `--cases=tests/acceptance/faults/${cases}`];
       node(...suite, '--', ...bridge);
       node(...suite, '--http2', '--', ...bridge);
