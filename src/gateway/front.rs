@@ -137,6 +137,8 @@ impl Front<'_> {
 
         let never_translates = (gateway.config.options.protocol == Protocol::Legacy).then_some(Era::Modern);
         let era = match never_translates.or(gateway.known_era(now)) {
+            // A router's tables need an object just as a handshake-era session does.
+            _ if gateway.has_several_servers() => Era::Handshake,
             Some(era) => era,
             None => Box::pin(self.find_era(&message)).await?,
         };

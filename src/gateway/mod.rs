@@ -1,4 +1,4 @@
-//! The HTTP face that a Cloudflare Worker serves, in front of one upstream server.
+//! The HTTP face that a Cloudflare Worker serves, in front of one upstream server or several.
 //!
 //! Waking a future from another Worker request hangs it, so a `Gateway` holds only plain data.
 //! Whatever must wait across requests lives in a Durable Object.
@@ -20,8 +20,10 @@ mod permissions;
 mod reply;
 mod response_queue;
 mod screening;
+mod servers;
 mod session;
 mod socket;
+mod stand_in;
 mod ticket;
 mod upstream;
 mod upstream_budget;
@@ -38,7 +40,6 @@ pub use exchange::{Objects, Request, Responder};
 pub use front::serve;
 pub use operator::Operator;
 use options::GatewayOptions;
-use permissions::Permitted;
 use upstream::Upstream;
 
 use crate::{
@@ -145,9 +146,10 @@ impl RequestContext {
         layers: &Layers,
         unasked: Option<Rc<dyn Sink>>,
     ) -> Result<Rc<Relay>> {
-        let (endpoint, unasked) = (self.endpoint(identity, config)?, unasked.unwrap_or_else(|| Rc::new(Nowhere)));
-        Relay::new(endpoint.host(), config.options.max_calls, unasked, |unasked| {
-            Permitted::over(self, identity, &layers.cache, unasked, |unasked| Ok(layers.over(&endpoint, unasked)))
-        })
+        let unasked = unasked.unwrap_or_else(|| Rc::new(Nowhere));
+        if self.gateway.has_several_servers() {
+            return self.relay_to_several(identity, layers, unasked);
+        }
+        self.relay_to_one(identity, config, layers, unasked)
     }
 }

@@ -25,8 +25,9 @@ const OWN_CLAIMS: [&str; 12] =
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct GatewayOptions {
-    /// `Upstream` reads it.
+    /// `Upstream` reads this and `servers`.
     pub upstream: Map<String, Value>,
+    pub servers: Option<Vec<(String, Map<String, Value>)>>,
     pub has_policy: bool,
     pub token: Option<String>,
     pub jwt: Option<JwtOptions>,
@@ -43,6 +44,7 @@ impl Default for GatewayOptions {
     fn default() -> Self {
         Self {
             upstream: Map::new(),
+            servers: None,
             has_policy: false,
             token: None,
             jwt: None,

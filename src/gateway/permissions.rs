@@ -5,14 +5,14 @@ use std::{cell::RefCell, rc::Rc};
 use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
 
-use super::{Identity, RequestContext};
+use super::{Identity, RequestContext, upstream::ONLY_SERVER};
 use crate::{
     config::{self, Options},
     error::{Code, Result},
     host::{Level, Pending},
     jsonrpc::Message,
     layers::{ChangingPolicy, ServerCache},
-    protocol::{self, method},
+    protocol::{self, CATALOGS, method},
     server::{Answer, Client, Server, Status},
 };
 
@@ -23,6 +23,21 @@ pub struct Permissions {
     tools: Option<Vec<String>>,
     ignore_tools: Vec<String>,
     read_only: bool,
+    servers: Option<Vec<String>>,
+}
+
+/// The names of the servers that the last decision allowed. `None` is all of them.
+#[derive(Default)]
+pub struct AllowedServers(RefCell<Option<Vec<String>>>);
+
+impl AllowedServers {
+    pub fn contains(&self, server: &str) -> bool {
+        is_among(server, &self.0.borrow())
+    }
+}
+
+fn is_among(server: &str, names: &Option<Vec<String>>) -> bool {
+    names.as_ref().is_none_or(|names| names.iter().any(|name| name == server))
 }
 
 impl Permissions {
@@ -39,6 +54,10 @@ impl Permissions {
         })
     }
 
+    pub fn allows_server(&self, server: &str) -> bool {
+        is_among(server, &self.servers)
+    }
+
     fn tool_policy(&self) -> Options {
         let (tools, ignore_tools) = (self.tools.clone(), self.ignore_tools.clone());
         Options { tools, ignore_tools, read_only: self.read_only, ..Options::default() }
@@ -50,6 +69,7 @@ pub struct Permitted {
     context: RequestContext,
     identity: Rc<Identity>,
     policy: ChangingPolicy,
+    servers: Rc<AllowedServers>,
     unasked: Rc<dyn Client>,
     /// The last decision, and the server under it.
     last: RefCell<Option<(Permissions, Rc<dyn Server>)>>,
@@ -62,13 +82,15 @@ impl Permitted {
         identity: &Rc<Identity>,
         cache: &ServerCache,
         unasked: &Rc<dyn Client>,
-        connect: impl FnOnce(&Rc<dyn Client>) -> Result<Rc<dyn Server>>,
+        connect: impl FnOnce(&Rc<dyn Client>, &Rc<AllowedServers>) -> Result<Rc<dyn Server>>,
     ) -> Result<Rc<dyn Server>> {
         if !context.gateway.options.has_policy {
-            return connect(unasked);
+            return connect(unasked, &Rc::default());
         }
+        let servers = Rc::new(AllowedServers(Some(Vec::new()).into()));
         Ok(Rc::new(Self {
-            policy: ChangingPolicy::new(&context.host, cache, unasked, connect)?,
+            policy: ChangingPolicy::new(&context.host, cache, unasked, |unasked| connect(unasked, &servers))?,
+            servers,
             context: context.clone(),
             identity: identity.clone(),
             unasked: unasked.clone(),
@@ -76,9 +98,15 @@ impl Permitted {
         }))
     }
 
-    /// `is_in_session` says whether the client can be told that its tools have changed.
+    /// `is_in_session` says whether the client can be told that its lists have changed.
     async fn decide(&self, is_in_session: bool) -> Result<Rc<dyn Server>> {
-        let permissions = Permissions::of(&self.context, &self.context.latest(&self.identity)).await?;
+        let decision = Permissions::of(&self.context, &self.context.latest(&self.identity)).await;
+        self.servers.0.replace(decision.as_ref().map_or(Some(Vec::new()), |allowed| allowed.servers.clone()));
+        let permissions = decision?;
+        let has_several = self.context.gateway.has_several_servers();
+        if !has_several && !permissions.allows_server(ONLY_SERVER) {
+            return Err(Code::ToolHidden.error("The server is not available under the gateway's policy."));
+        }
         if let Some((last, server)) = &*self.last.borrow()
             && *last == permissions
         {
@@ -86,7 +114,9 @@ impl Permitted {
         }
         let server = self.policy.under(&permissions.tool_policy());
         if self.last.replace(Some((permissions, server.clone()))).is_some() && is_in_session {
-            self.unasked.notify(Message::notification(method::TOOLS_CHANGED, None));
+            for catalog in CATALOGS.iter().filter(|catalog| has_several || catalog.changed == method::TOOLS_CHANGED) {
+                self.unasked.notify(Message::notification(catalog.changed, None));
+            }
         }
         Ok(server)
     }
@@ -123,6 +153,9 @@ impl Server for Permitted {
     }
 
     fn restore(self: Rc<Self>, saved: &str) -> Result<()> {
+        // A client may only listen, and hears nothing of a server that no decision has allowed.
+        let this = self.clone();
+        self.context.host.tasks.detach(async move { drop(this.decide(false).await) });
         self.policy.server().clone().restore(saved)
     }
 }

@@ -67,7 +67,8 @@ impl CallerSession {
 
     pub async fn restore(context: &RequestContext) -> Result<Option<Rc<Self>>> {
         let Some(text) = context.host.ports.store.get(KEY).await? else { return Ok(None) };
-        let is_ours = |stored: &Stored| stored.format == FORMAT && stored.upstream_url == upstream_digest(context);
+        let is_ours =
+            |stored: &Stored| stored.format == FORMAT && stored.upstream_url == context.gateway.servers_digest();
         let Some(stored) = serde_json::from_str(&text).ok().filter(is_ours) else {
             return context.objects.schedule(None).await.map(|()| None);
         };
@@ -109,7 +110,7 @@ impl CallerSession {
     /// The runtime holds a response back until the writes begun before it are durable.
     fn save(&self) {
         let identity = Identity::clone(&self.identity);
-        let stored = Stored { format: FORMAT, upstream_url: upstream_digest(&self.context), identity };
+        let stored = Stored { format: FORMAT, upstream_url: self.context.gateway.servers_digest(), identity };
         let fields = serde_json::to_string(&stored).unwrap_or_default();
         let text = Object::or_empty(Some(&fields)).with("upstream", self.relay.save()).json();
         if self.stored.borrow().as_ref() != Some(&text) {
@@ -216,9 +217,4 @@ impl CallerSession {
         race(interrupted, self.unasked.pour(reply, Form::Listening, &|| self.postpone_expiry())).await;
         reply.responder.end();
     }
-}
-
-/// The URL itself may hold a secret.
-fn upstream_digest(context: &RequestContext) -> String {
-    access::digest(&[context.gateway.config.url.as_str()])
 }

@@ -9,11 +9,13 @@ use super::options::GatewayOptions;
 use crate::{
     config::{self, Config, Options, invalid},
     error::{Error, Result},
+    limits,
     net::address,
+    router,
 };
 
 /// What the server of the `upstream` option is called, wherever one of `servers` goes by its name.
-const ONLY_SERVER: &str = "upstream";
+pub const ONLY_SERVER: &str = "upstream";
 
 pub struct Upstream {
     pub name: String,
@@ -31,7 +33,7 @@ pub enum Credential {
 }
 
 /// Whom a minted token is for.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Audience {
     audience: Option<String>,
@@ -42,9 +44,43 @@ pub struct Audience {
 impl Upstream {
     pub fn all(options: &GatewayOptions) -> Result<Vec<Rc<Self>>> {
         let mint = options.mint.as_ref();
-        let audience = mint.map(|mint| Audience { audience: mint.audience.clone(), scopes: mint.scopes.clone() });
-        let only = Self::new(options, ONLY_SERVER, options.upstream.clone(), audience);
-        Ok(vec![only.map_err(|error| within(ONLY_SERVER, error))?])
+        let Some(servers) = &options.servers else {
+            if options.upstream.contains_key("prefix") {
+                return Err(invalid("upstream.prefix", "only one of `servers` has a prefix"));
+            }
+            let audience = mint.map(|mint| Audience { audience: mint.audience.clone(), scopes: mint.scopes.clone() });
+            let only = Self::new(options, ONLY_SERVER, options.upstream.clone(), audience);
+            return Ok(vec![only.map_err(|error| within(ONLY_SERVER, error))?]);
+        };
+        if servers.len() > limits::SERVERS {
+            return Err(invalid("servers", format!("there may be {} at most", limits::SERVERS)));
+        }
+        // One audience for all would let each server use its tokens at the others.
+        if mint.is_some_and(|mint| mint.audience.is_some()) {
+            return Err(invalid("mint.audience", "each of `servers` has its own, in its `mint`"));
+        }
+        let one = |(name, fields): &(String, Map<String, Value>)| {
+            router::check_member(name, None)?;
+            Self::among_several(options, name, fields.clone()).map_err(|it| within(&format!("servers.{name}"), it))
+        };
+        servers.iter().map(one).collect()
+    }
+
+    fn among_several(gateway: &GatewayOptions, name: &str, mut fields: Map<String, Value>) -> Result<Rc<Self>> {
+        let audience = match (fields.remove("mint"), &gateway.mint) {
+            (None | Some(Value::Bool(false)), _) => None,
+            (Some(_), None) => return Err(invalid("mint", "it needs the gateway's `mint.keys`")),
+            (Some(Value::Bool(true)), Some(mint)) => Some(Audience { audience: None, scopes: mint.scopes.clone() }),
+            (Some(own), Some(mint)) => {
+                let own: Audience = config::parse(&own.to_string()).map_err(|error| within("mint", error))?;
+                Some(Audience { scopes: own.scopes.or_else(|| mint.scopes.clone()), ..own })
+            }
+        };
+        // The router serves both eras, so any server may need translation.
+        fields.entry("protocol").or_insert("auto".into());
+        let upstream = Self::new(gateway, name, fields, audience)?;
+        router::check_member(name, upstream.config.options.prefix.as_deref())?;
+        Ok(upstream)
     }
 
     fn new(

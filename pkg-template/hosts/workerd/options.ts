@@ -18,11 +18,15 @@ function serverData(option: string, server: UpstreamOptions | undefined): object
 }
 
 export function coreOptions(options: GatewayOptions): string {
-  const { upstream, mint, policy, binding: _binding, fetch: _fetch, log: _log, ...rest } = options;
+  const { upstream, servers, mint, policy, binding: _binding, fetch: _fetch, log: _log, ...rest } = options;
   if (policy !== undefined && typeof policy !== 'function') throw invalidOption('policy', 'expected a function');
+  if (servers && upstream) throw invalidOption('servers', 'it excludes `upstream`');
+  if (Array.isArray(servers)) throw invalidOption('servers', 'expected an object that has each server under its name');
   return optionsJson({
     ...rest,
-    upstream: serverData('upstream', upstream),
+    upstream: servers ? undefined : serverData('upstream', upstream),
+    // Pairs keep their order.
+    servers: servers && Object.entries(servers).map(([name, server]) => [name, serverData(`servers.${name}`, server)]),
     // The secret of the previous key is unset except during a rotation.
     mint: mint && { ...mint, keys: mint.keys?.filter(Boolean) },
     hasPolicy: policy !== undefined,

@@ -26,6 +26,13 @@ export interface UpstreamOptions extends Pick<BridgeOptions, RelayOption> {
   };
 }
 
+export interface ServerOptions extends UpstreamOptions {
+  /** What its tools and prompts begin with, before a `_`. By default it follows from the name. An empty one is none. */
+  prefix?: string;
+  /** Gets in with tokens minted for each caller, under the gateway's `mint`. The audience is by default its URL. */
+  mint?: boolean | { audience?: string; scopes?: string[] };
+}
+
 /** The verified claims of a caller. One with the shared token, or with none, has no `sub`. */
 export interface Caller {
   sub?: string;
@@ -37,11 +44,16 @@ export interface Caller {
 }
 
 /** What a caller may use. Tools go by the names that the caller sees. A field that is left out restricts nothing. */
-export type Permissions = Pick<BridgeOptions, 'tools' | 'ignoreTools' | 'readOnly'>;
+export interface Permissions extends Pick<BridgeOptions, 'tools' | 'ignoreTools' | 'readOnly'> {
+  /** By their names. */
+  servers?: string[];
+}
 
 export interface GatewayOptions {
   /** The server, how to get into it, and which of its tools to show. */
-  upstream: UpstreamOptions;
+  upstream?: UpstreamOptions;
+  /** Several servers by name, in place of `upstream`. */
+  servers?: Record<string, ServerOptions>;
   /** Lets in callers who present this bearer token. */
   token?: string;
   /** Lets in callers who present a JWT of this issuer. */

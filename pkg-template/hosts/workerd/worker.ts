@@ -9,7 +9,15 @@ import { platform } from './platform.ts';
 import { type Forward, Responder } from './responder.ts';
 import type { Gateway, GatewayOptions, LogEntry, ObjectNamespace, ObjectState } from './types.ts';
 
-export type { Caller, Gateway, GatewayOptions, LogEntry, Permissions, UpstreamOptions } from './types.ts';
+export type {
+  Caller,
+  Gateway,
+  GatewayOptions,
+  LogEntry,
+  Permissions,
+  ServerOptions,
+  UpstreamOptions,
+} from './types.ts';
 
 const OBJECT_URL = 'https://object.invalid/';
 
