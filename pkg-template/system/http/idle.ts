@@ -90,7 +90,8 @@ export class IdleConnections {
   #sweep(): void {
     // A server with one thread turns to a new connection only when the one before it is closed.
     this.#newcomers = this.#newcomers.filter((each) => each.isOpen && !each.lastResponse);
-    if (!this.#servesSeveral && this.#newcomers.some((each) => ageOf(each) > SWEEP_MS)) return this.clear();
+    const patienceMs = SWEEP_MS + 2 * (this.#roundTripMs ?? 0);
+    if (!this.#servesSeveral && this.#newcomers.some((each) => ageOf(each) > patienceMs)) return this.clear();
     for (const expired of this.#connections.filter((each) => ageOf(each) > lifeOf(each))) {
       // A far greater age means that the machine has slept, and has heard nothing.
       if (expired.lastResponse && ageOf(expired) < LONGEST_IDLE_MS + 5 * SWEEP_MS) this.#learn(LONGEST_IDLE_MS);
