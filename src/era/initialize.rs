@@ -15,7 +15,7 @@ use crate::{
     jsonrpc::{Kind, Message},
     protocol::{self, capabilities},
     server::{Client, Server},
-    transport::{is_refusal, is_result},
+    transport::is_refusal,
 };
 
 impl Translator {
@@ -43,7 +43,8 @@ impl Translator {
             }
         }
         let outcome = conversation.fall_back(opening, request, client).await;
-        if is_result(&outcome) {
+        if let Some(result) = outcome.as_ref().ok().filter(|answer| answer.kind() == Kind::Result) {
+            self.session_tasks().note_initialize_result(result);
             self.apply(Event::SessionOpened);
         } else if is_refusal(&outcome) {
             self.apply(Event::ServerRefusedInitialize);
@@ -139,6 +140,7 @@ impl Translator {
         let (initialize, settings) = self.to_modern().as_session();
         let answer = self.conversation().open_for_client(initialize, settings).await?;
         if answer.kind() == Kind::Result {
+            self.session_tasks().note_initialize_result(&answer);
             self.apply(Event::SessionOpened);
             self.announce_move(&answer);
         }

@@ -4,6 +4,7 @@ mod discovery;
 mod initialize;
 mod modern_request;
 mod pairing;
+mod tasks;
 mod to_handshake;
 mod to_modern;
 
@@ -15,6 +16,7 @@ use std::{
 use discovery::Finding;
 use futures_util::future::LocalBoxFuture;
 use pairing::{Event, Pairing, Path, RequestKind};
+use tasks::{ExtensionTasks, SessionTasks, Unfinished};
 use to_handshake::ToHandshake;
 use to_modern::ToModern;
 
@@ -33,9 +35,11 @@ pub struct Translator {
     /// Takes what the server sends outside any call.
     unasked: Rc<dyn Client>,
     pairing: Cell<Pairing>,
-    stateless: Rc<Stateless>,
+    stateless: Rc<ExtensionTasks>,
+    unfinished_tasks: Rc<Unfinished>,
     // Each is made at its first use, since a Worker has a translator for every request.
     conversation: OnceCell<Rc<Conversation>>,
+    session_tasks: OnceCell<Rc<SessionTasks>>,
     to_modern: OnceCell<Rc<ToModern>>,
     to_handshake: OnceCell<Rc<ToHandshake>>,
     discovering: Flight<Finding>,
@@ -50,12 +54,15 @@ impl Translator {
         era: Option<Era>,
         unasked: Rc<dyn Client>,
     ) -> Rc<Self> {
+        let unfinished_tasks = Rc::default();
         Rc::new(Self {
             endpoint: endpoint.clone(),
             unasked,
             pairing: Cell::new(Pairing::for_server(era)),
-            stateless,
+            stateless: ExtensionTasks::new(endpoint.host(), stateless, &unfinished_tasks),
+            unfinished_tasks,
             conversation: OnceCell::new(),
+            session_tasks: OnceCell::new(),
             to_modern: OnceCell::new(),
             to_handshake: OnceCell::new(),
             discovering: Flight::default(),
@@ -90,12 +97,21 @@ impl Translator {
             .clone()
     }
 
+    /// The conversation, with tasks seen through.
+    fn session_tasks(self: &Rc<Self>) -> Rc<SessionTasks> {
+        self.session_tasks
+            .get_or_init(|| SessionTasks::new(self.host(), self.conversation(), &self.unfinished_tasks))
+            .clone()
+    }
+
     fn to_modern(&self) -> Rc<ToModern> {
         self.to_modern.get_or_init(|| ToModern::new(self.host(), self.stateless.clone(), &self.unasked)).clone()
     }
 
     fn to_handshake(self: &Rc<Self>) -> Rc<ToHandshake> {
-        self.to_handshake.get_or_init(|| ToHandshake::new(&self.endpoint, &self.unasked, self.era_check())).clone()
+        self.to_handshake
+            .get_or_init(|| ToHandshake::new(&self.endpoint, &self.unasked, self.era_check(), &self.unfinished_tasks))
+            .clone()
     }
 
     fn era_check(self: &Rc<Self>) -> EraCheck {
@@ -141,7 +157,7 @@ impl Translator {
     async fn dispatch(self: &Rc<Self>, request: &mut Message, client: &Rc<dyn Client>) -> Result<Message> {
         match self.pairing.get().path(RequestKind::of(request), self.protocol()) {
             Path::Initialize => Box::pin(self.initialize(request, client)).await,
-            Path::Session => self.conversation().call(request, client).await,
+            Path::Session => self.session_tasks().call(request, client).await,
             Path::Stateless => Box::pin(self.call_as_it_is(request, client)).await,
             Path::ToModern => Box::pin(self.call_to_modern(request, client)).await,
             Path::ToHandshake => Box::pin(self.call_to_handshake(request, client)).await,
@@ -177,6 +193,7 @@ impl Server for Translator {
 
     fn close(self: Rc<Self>) -> LocalBoxFuture<'static, ()> {
         Box::pin(async move {
+            self.unfinished_tasks.ended(self.host()).await;
             if let Some(oauth) = self.endpoint.oauth() {
                 oauth.settle().await;
             }
@@ -199,6 +216,7 @@ impl Server for Translator {
         Object::default()
             .with("session", saved_if(Pairing::Session))
             .with("translation", saved_if(Pairing::ToModern))
+            .with_some("tasks", self.session_tasks.get().filter(|tasks| tasks.are_offered()).map(|_| "true"))
             .with("cookies", serde_json::to_string(&self.endpoint.save_cookies()).unwrap_or_default())
             .json()
     }
@@ -209,6 +227,7 @@ impl Server for Translator {
         self.endpoint.restore_cookies(read_saved(saved.get("cookies").unwrap_or_default())?);
         if let Some(session) = saved.get("session").filter(|json| *json != "null") {
             self.conversation().restore(session)?;
+            self.session_tasks().begin(saved.is_true("tasks"));
             self.apply(Event::SessionOpened);
         } else if let Some(translation) = saved.get("translation").filter(|json| *json != "null") {
             self.to_modern().restore(translation)?;

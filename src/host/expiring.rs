@@ -22,6 +22,13 @@ impl<T: 'static> Expiring<T> {
         let _replaced = self.0.borrow_mut().insert(key, (value, expiry));
     }
 
+    pub fn get(&self, key: &str) -> Option<T>
+    where
+        T: Clone,
+    {
+        self.0.borrow().get(key).map(|(value, _)| value.clone())
+    }
+
     pub fn take_if(&self, key: &str, is_wanted: impl FnOnce(&T) -> bool) -> Option<T> {
         let mut entries = self.0.borrow_mut();
         entries.get(key).filter(|(value, _)| is_wanted(value))?;

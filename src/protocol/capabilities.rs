@@ -3,11 +3,8 @@
 use crate::{
     error::{Code, Result},
     jsonrpc::{Message, Object},
-    protocol::{self, method},
+    protocol::{self, method, tasks},
 };
-
-/// Tasks were redesigned between the eras, and are not translated.
-const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 fn without_inner<'a>(capabilities: Object<'a>, outer: &str, inner: &str) -> Object<'a> {
     let nested = capabilities.object(outer);
@@ -15,11 +12,27 @@ fn without_inner<'a>(capabilities: Object<'a>, outer: &str, inner: &str) -> Obje
     capabilities.with_some(outer, trimmed)
 }
 
-/// The capabilities of either side, for the other era.
+/// The capabilities of either side for the other era, less tasks, which the eras declare differently.
 pub fn translatable(json: Option<&str>) -> String {
-    let capabilities = without_inner(Object::or_empty(json).without("tasks"), "extensions", TASKS_EXTENSION);
+    let capabilities = without_inner(Object::or_empty(json).without("tasks"), "extensions", tasks::EXTENSION);
     // The modern era has no way to announce that roots have changed.
     without_inner(capabilities, "roots", "listChanged").json()
+}
+
+/// A modern server's capabilities, for a client of this handshake revision.
+pub fn for_handshake_client(json: Option<&str>, version: &str) -> String {
+    let have_tasks = version >= protocol::LATEST_HANDSHAKE && tasks::has_extension(&Object::or_empty(json));
+    let in_core = have_tasks.then_some(r#"{"cancel":{},"requests":{"tools":{"call":{}}}}"#);
+    Object::or_empty(Some(&translatable(json))).with_some("tasks", in_core).json()
+}
+
+/// A handshake-era server's capabilities, for a modern client.
+pub fn for_modern_client(json: Option<&str>) -> String {
+    let shown = translatable(json);
+    if !tasks::are_in_core(&Object::or_empty(json)) {
+        return shown;
+    }
+    tasks::with_extension(Object::or_empty(Some(&shown))).json()
 }
 
 /// The `_meta` that stands for a client's `initialize`.

@@ -3,6 +3,7 @@
 pub mod capabilities;
 pub mod mirror;
 pub mod param_headers;
+pub mod tasks;
 
 use std::{borrow::Cow, collections::BTreeSet};
 

@@ -56,7 +56,8 @@ fn capabilities_that_cannot_be_translated_are_not_shown() {
     script(json!({}), async |it| {
         let server = json!({ "prompts": {}, "extensions": { "io.modelcontextprotocol/tasks": {}, "a.b/c": {} } });
         let greeting = it.open_to_modern(json!({ "tasks": {}, "roots": { "listChanged": true } }), server).await;
-        assert_eq!(greeting["capabilities"], json!({ "prompts": {}, "extensions": { "a.b/c": {} } }));
+        let tasks = json!({ "cancel": {}, "requests": { "tools": { "call": {} } } });
+        assert_eq!(greeting["capabilities"], json!({ "prompts": {}, "extensions": { "a.b/c": {} }, "tasks": tasks }));
         it.request(1, "logging/setLevel", json!({ "level": "error" }));
         assert_eq!(it.hear().await["result"], json!({}));
         it.request(2, "prompts/list", json!({}));

@@ -185,7 +185,6 @@ test('the reference server: every tool is called, and each kind of result is sho
   const listed = await page.getByRole('tablist', { name: 'Tools' }).locator('code').allInnerTexts();
   assert.deepEqual(listed.toSorted(), Object.keys(uses).toSorted());
   for (const [name, [values, then]] of Object.entries(uses)) {
-    if (name === 'simulate-research-query') continue; // It needs tasks, which the bridge does not drive yet.
     await page.getByRole('searchbox').fill(name);
     for (const [path, value] of Object.entries(values)) {
       const isChoice = await field(path).evaluate((control) => control.tagName === 'SELECT');

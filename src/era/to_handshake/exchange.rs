@@ -88,13 +88,28 @@ impl Exchange {
         self
     }
 
+    /// Gives the server the responses in a request that does not stay for what follows.
+    pub fn respond(&self, request: &Message, client: &Rc<dyn Client>) {
+        self.call.attend(request, client);
+        self.call.park();
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ending.borrow().is_some()
+    }
+
+    /// Waits for the JSON text of `inputRequests`. `None` if the call ends first.
+    pub async fn questions(&self) -> Option<String> {
+        self.call.changed().until(|| self.has_ended() || self.call.input_requests().is_some()).await;
+        self.call.input_requests()
+    }
+
     /// Waits for the answer or a question. After a failure, `request` is again as the client sent it.
     pub async fn step(&self, request: &mut Message) -> Result<Step> {
-        let has_news = || self.ending.borrow().is_some() || self.call.input_requests().is_some();
-        self.call.changed().until(has_news).await;
+        let questions = self.questions().await;
         let Some(Ending { outcome, original, .. }) = self.ending.take() else {
             self.call.park();
-            return Ok(Step::Questions(self.call.input_requests().unwrap_or_default()));
+            return Ok(Step::Questions(questions.unwrap_or_default()));
         };
         if let Some(original) = original.filter(|_| request.body().is_none()) {
             *request = original;

@@ -6,6 +6,7 @@ mod exchange;
 mod listen;
 mod listeners;
 mod open_call;
+mod tasks;
 
 use std::{
     cell::{Cell, RefCell},
@@ -16,6 +17,7 @@ use dispatcher::Dispatcher;
 use exchange::{Exchange, Step};
 use futures_util::future::LocalBoxFuture;
 
+use super::tasks::{SessionTasks, Unfinished};
 use crate::{
     error::{Code, Result},
     host::{Expiring, Flight, Host, Pending},
@@ -31,6 +33,8 @@ use crate::{
 pub struct ToHandshake {
     host: Rc<Host>,
     conversation: Rc<Conversation>,
+    /// The conversation, with tasks seen through.
+    tasks: Rc<SessionTasks>,
     dispatcher: Rc<Dispatcher>,
     /// The server's answer to the `initialize` that we sent for the client.
     initialize_result: RefCell<Option<Rc<Message>>>,
@@ -39,19 +43,29 @@ pub struct ToHandshake {
     log_severity: Cell<Option<usize>>,
     /// Calls that wait for the client's input, by the handle that it must bring back.
     parked: Expiring<Exchange>,
+    /// Our waits for the questions of tasks that the client follows itself, by the task's id.
+    watched_tasks: Expiring<Rc<Exchange>>,
 }
 
 impl ToHandshake {
-    pub fn new(endpoint: &Rc<Endpoint>, unasked: &Rc<dyn Client>, era_check: EraCheck) -> Rc<Self> {
+    pub fn new(
+        endpoint: &Rc<Endpoint>,
+        unasked: &Rc<dyn Client>,
+        era_check: EraCheck,
+        unfinished: &Rc<Unfinished>,
+    ) -> Rc<Self> {
         let dispatcher = Dispatcher::new(unasked, endpoint.config().options.max_message_size);
+        let conversation = Conversation::new(endpoint, dispatcher.clone(), era_check);
         Rc::new(Self {
             host: endpoint.host().clone(),
-            conversation: Conversation::new(endpoint, dispatcher.clone(), era_check),
+            tasks: SessionTasks::new(endpoint.host(), conversation.clone(), unfinished),
+            conversation,
             dispatcher,
             initialize_result: RefCell::default(),
             opening: Flight::default(),
             log_severity: Cell::default(),
             parked: Expiring::default(),
+            watched_tasks: Expiring::default(),
         })
     }
 
@@ -68,6 +82,7 @@ impl ToHandshake {
         let opening = async move {
             let answer = Rc::new(this.conversation.open_for_client(initialize, SessionSettings::default()).await?);
             if answer.kind() == Kind::Result {
+                this.tasks.note_initialize_result(&answer);
                 this.initialize_result.replace(Some(answer.clone()));
             }
             Ok(answer)
@@ -88,6 +103,7 @@ impl ToHandshake {
             method::PING | method::SET_LEVEL | method::SUBSCRIBE | method::UNSUBSCRIBE => {
                 return Err(Code::MethodNotFound.error(format!("{asked} is not part of {}.", protocol::MODERN)));
             }
+            _ if self.is_about_tasks(request) => Box::pin(self.answer_about_tasks(request, &opened, client)).await?,
             _ => self.relay(request, &opened, client).await?,
         };
         answer.set_id(&id);
@@ -109,7 +125,7 @@ impl ToHandshake {
             Some(handle) => self.unpark(&handle, request)?.resume(request, client),
             None => {
                 errors::take_consent(request)?;
-                Exchange::start(&self.host, self.conversation.clone(), &self.dispatcher, request, client)
+                Exchange::start(&self.host, self.tasks.clone(), &self.dispatcher, request, client)
             }
         };
         match exchange.step(request).await? {
@@ -187,6 +203,7 @@ impl Server for ToHandshake {
         self.initialize_result.take();
         self.log_severity.take();
         self.parked.clear();
+        self.watched_tasks.clear();
         self.dispatcher.listeners().end_all();
         self.conversation.clone().close()
     }
@@ -199,7 +216,7 @@ impl Server for ToHandshake {
 fn discovery_result(initialize_result: &Message) -> String {
     Object::default()
         .with("supportedVersions", format!("[{}]", quote(protocol::MODERN)))
-        .with("capabilities", capabilities::translatable(initialize_result.get("capabilities")))
+        .with("capabilities", capabilities::for_modern_client(initialize_result.get("capabilities")))
         .with_some("instructions", initialize_result.get("instructions"))
         .json()
 }

@@ -13,7 +13,7 @@ use crate::{
     host::Notifier,
     jsonrpc::{Message, Object, quote},
     limits,
-    protocol::{self, capabilities, meta, method},
+    protocol::{self, capabilities, meta, method, tasks},
     server::{Client, Question, QuestionReply},
 };
 
@@ -48,7 +48,8 @@ impl OpenQuestion {
 
 impl OpenCall {
     pub fn new(request: &Message) -> Rc<Self> {
-        let may_be_asked = [method::CALL_TOOL, method::GET_PROMPT, method::READ_RESOURCE].contains(&request.method());
+        let may_be_asked =
+            [method::CALL_TOOL, method::GET_PROMPT, method::READ_RESOURCE, tasks::RESULT].contains(&request.method());
         let declared = || request.object("_meta").get(meta::CAPABILITIES).unwrap_or("{}").to_owned();
         Rc::new(Self {
             capabilities: may_be_asked.then(declared),

@@ -26,10 +26,11 @@ impl Agreement {
             let offered = host.secrets.excerpt(&protocol::supported_versions(discovery).unwrap_or_default().join(", "));
             return Err(Code::Untranslatable.error(format!("The server speaks only {offered}. Upgrade mcp-gangway.")));
         }
+        let client_version = protocol::agreeable_version(initialize);
         Ok(Self {
             meta: capabilities::meta_for(initialize).json(),
-            client_version: protocol::agreeable_version(initialize).into(),
-            server_capabilities: capabilities::translatable(discovery.get("capabilities")),
+            client_version: client_version.into(),
+            server_capabilities: capabilities::for_handshake_client(discovery.get("capabilities"), client_version),
             settings: SessionSettings::default(),
         })
     }

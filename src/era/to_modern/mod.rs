@@ -4,16 +4,19 @@ mod agreement;
 mod listening;
 mod questions;
 mod shapes;
+mod tasks;
 
 use std::{cell::RefCell, rc::Rc};
 
 pub use agreement::Agreement;
 use futures_util::future::LocalBoxFuture;
 use listening::Subscriptions;
+use tasks::FinishedCall;
 
+use super::tasks::ExtensionTasks;
 use crate::{
     error::{Code, Result},
-    host::{Host, Pending},
+    host::{Expiring, Host, Pending},
     jsonrpc::{Kind, Message, Object},
     limits,
     protocol::{self, meta, method},
@@ -23,15 +26,18 @@ use crate::{
 
 pub struct ToModern {
     host: Rc<Host>,
-    server: Rc<dyn Server>,
+    server: Rc<ExtensionTasks>,
     agreement: RefCell<Agreement>,
     subscriptions: Subscriptions,
+    /// By the id of the task that stands for each.
+    finished_calls: Expiring<FinishedCall>,
 }
 
 impl ToModern {
-    pub fn new(host: &Rc<Host>, server: Rc<dyn Server>, unasked: &Rc<dyn Client>) -> Rc<Self> {
-        let subscriptions = Subscriptions::new(host, &server, unasked);
-        Rc::new(Self { host: host.clone(), server, agreement: RefCell::default(), subscriptions })
+    pub fn new(host: &Rc<Host>, server: Rc<ExtensionTasks>, unasked: &Rc<dyn Client>) -> Rc<Self> {
+        let subscriptions = Subscriptions::new(host, &(server.clone() as Rc<dyn Server>), unasked);
+        let (agreement, finished_calls) = Default::default();
+        Rc::new(Self { host: host.clone(), server, agreement, subscriptions, finished_calls })
     }
 
     pub fn begin(&self, agreement: Agreement) {
@@ -68,6 +74,7 @@ impl ToModern {
                 Box::pin(self.subscribe(request, &request.text("uri").ok_or_else(lacks_parameter)?)).await?;
             }
             method::UNSUBSCRIBE => self.unsubscribe(&request.text("uri").ok_or_else(lacks_parameter)?),
+            _ if self.is_about_tasks(request) => return Box::pin(self.answer_about_tasks(request, client)).await,
             _ => return self.relay(request, client).await,
         }
         Ok(request.reply("{}"))
@@ -87,22 +94,36 @@ impl ToModern {
         self.subscriptions.remove(&self.agreement.borrow(), uri);
     }
 
-    /// Sends a request, putting the server's questions to the client until there is an answer.
     async fn relay(&self, request: &mut Message, client: &Rc<dyn Client>) -> Result<Message> {
+        self.exchange(request, client, false).await
+    }
+
+    /// In the name of a client that has the tasks extension, so that the answer may be a task.
+    async fn relay_with_tasks(&self, mut request: Message, client: &Rc<dyn Client>) -> Result<Message> {
+        self.exchange(&mut request, client, true).await
+    }
+
+    /// Sends a request, putting the server's questions to the client until there is an answer.
+    async fn exchange(&self, request: &mut Message, client: &Rc<dyn Client>, takes_task: bool) -> Result<Message> {
         let (id, own_meta) = (request.id_json().to_owned(), request.get("_meta").map(String::from));
         request.set("_meta", &self.agreement.borrow().meta_with(own_meta.as_deref()));
+        if takes_task {
+            protocol::tasks::declare(request);
+        }
         let outcome = self.server.clone().call(request, client).await;
         if !is_result(&outcome) {
             request.set_or_remove("_meta", own_meta.as_deref());
         }
         let mut answer = outcome?;
         let mut rounds = 0;
-        while needs_input(&answer)? {
+        while !(takes_task && protocol::tasks::is_task(&answer)) && needs_input(&answer)? {
+            let task = self.server.hold_while_asking(request, &answer);
             if rounds == limits::INPUT_ROUNDS {
                 return Err(Code::Untranslatable.error(format!("The server still wanted input after {rounds} rounds.")));
             }
             rounds += 1;
             let responses = Box::pin(questions::ask(&self.host, &answer, &self.meta(), &**client)).await?;
+            task.into_iter().for_each(|task| task.let_go());
             request.set_or_remove("inputResponses", responses.as_deref());
             request.set_or_remove("requestState", answer.get("requestState"));
             request.set_id(&self.host.next_id());
@@ -140,6 +161,7 @@ impl Server for ToModern {
 
     fn close(self: Rc<Self>) -> LocalBoxFuture<'static, ()> {
         self.subscriptions.stop();
+        self.finished_calls.clear();
         self.server.clone().close()
     }
 

@@ -2,7 +2,7 @@
 
 use crate::{
     jsonrpc::{Array, Edit, Kind, Message, Object, quote},
-    protocol::method,
+    protocol::{method, tasks},
 };
 
 const FIRST_WITH_AUDIO: &str = "2025-03-26";
@@ -13,7 +13,7 @@ pub fn narrow(answer: &mut Message, asked: &str, version: &str) {
     match asked {
         _ if answer.kind() != Kind::Result => {}
         method::LIST_TOOLS if answer.as_str().contains("outputSchema") => edit_each(answer, "tools", &older_tool),
-        method::CALL_TOOL => {
+        method::CALL_TOOL | tasks::RESULT => {
             move_structured_content(answer);
             if version < FIRST_WITH_LINKS {
                 edit_each(answer, "content", &|block: Object| older_block(&block, version));
