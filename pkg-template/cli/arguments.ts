@@ -49,9 +49,10 @@ function unknownFlag(name: string, typed: string): GangwayError {
   return usageError(`Unknown flag ${typed}.${advice}`);
 }
 
-/** A shell expands the first, and the others are expanded once they have been taken apart. */
+/** A shell expands the first, a tool's arguments are data, and the others are expanded once they have been taken apart. */
 const EXPANDED_ELSEWHERE: FlagName[] = [
   'header-command',
+  'args',
   'header',
   'static-oauth-client-info',
   'static-oauth-client-metadata',
@@ -59,10 +60,20 @@ const EXPANDED_ELSEWHERE: FlagName[] = [
 /** These name a variable. Its value in place of its name is a secret that an error might repeat. */
 const namesVariable = (name: FlagName) => name.endsWith('-env');
 /** For these an empty value says something, or must not pass unnoticed. */
-const KEPT_WHEN_EMPTY: FlagName[] = ['resource', 'scope', 'tools', 'path', 'header-command', 'config', 'file'];
+const KEPT_WHEN_EMPTY: FlagName[] = [
+  'resource',
+  'scope',
+  'tools',
+  'path',
+  'header-command',
+  'config',
+  'file',
+  'args',
+  'expect',
+];
 
-/** The subcommands that take a server's command. */
-const STARTS_SERVER = ['run', 'check'];
+/** The subcommands whose next word may begin a server's command. After `call` it is a tool's name. */
+const STARTS_SERVER = ['run', 'check', 'tools'];
 export const isConfigFlag = (word: string): boolean => /^--config(=|$)/.test(word);
 const ADDRESS = /^(https?:|\w+:\/\/|\$\{|localhost\b|[\w.-]+:\d|\w[\w.-]*\.(?!(exe|cmd|bat|sh|[cm]?js|py)$)\w+(\/|$))/i;
 

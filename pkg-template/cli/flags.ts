@@ -134,7 +134,7 @@ export const GROUPS = {
     'idp-client-secret-env': { value: 'NAME', help: "The environment variable that holds that client's secret" },
     'idp-id-token-file': { value: 'PATH', help: "The user's ID token, read afresh each time" },
   },
-  'Running a server (run, check)': {
+  'Running a server (run, check, tools, call)': {
     port: { value: 'PORT', option: 'port', help: "The server's port (BRIDGE_GATEWAY_PORT, else a free one)" },
     path: { value: 'PATH', help: 'Its MCP path (/mcp)' },
     env: {
@@ -157,13 +157,18 @@ export const GROUPS = {
     },
     'no-auth-checks': { help: 'For check: do not expect bad tokens to be refused' },
   },
+  'From a shell (tools, call)': {
+    expect: { value: 'FILE', help: 'For tools: compare with a list that --json printed' },
+    args: { value: 'JSON|@FILE|-', help: 'For call: the arguments as one JSON object' },
+    save: { value: 'FOLDER', help: 'For call: where binary content goes (a new temporary folder)' },
+  },
   'Moving from mcp-remote (migrate)': {
     file: { value: 'PATH', repeats: true, help: "Rewrite this file, and not the known clients'" },
     yes: { help: 'Do not ask first' },
     undo: { help: 'Put the files back as they were' },
   },
   Output: {
-    json: { help: 'For check, login and status: print JSON' },
+    json: { help: 'For tools, call, check, login and status: print JSON' },
     debug: { help: 'Log every exchange, with secrets redacted' },
     'log-file': { value: 'PATH', help: 'Keep the log here, and not in the state folder' },
     silent: { help: 'Log nothing but what a person must act on' },
@@ -180,7 +185,7 @@ export const FLAGS: Record<FlagName, Flag> = Object.assign({}, ...Object.values(
 const namesIn = (group: object) => Object.keys(group) as FlagName[];
 
 /** Flags that are refused where they would be ignored. */
-export const SERVER_FLAGS = namesIn(GROUPS['Running a server (run, check)']).filter(
+export const SERVER_FLAGS = namesIn(GROUPS['Running a server (run, check, tools, call)']).filter(
   (name) => name !== 'no-auth-checks',
 );
 export const MIGRATE_FLAGS = namesIn(GROUPS['Moving from mcp-remote (migrate)']);
@@ -212,6 +217,8 @@ Usage:
   mcp-gangway run [flags] -- <command>        Start a protected server and relay to it
   mcp-gangway check <url> [flags]             Test a server step by step
   mcp-gangway check [flags] -- <command>      Start a server, test it and its token checks
+  mcp-gangway tools <url> [flags]             List a server's tools, or compare them with a file
+  mcp-gangway call <url> <tool> [NAME=VALUE]  Call a tool. Both take -- <command> for <url>
   mcp-gangway login <url> [flags]             Sign in now; the returned URL can be pasted
   mcp-gangway logout <url> [flags]            Revoke and forget a sign-in
   mcp-gangway status [url] [flags]            Show a sign-in, or list them all

@@ -78,6 +78,7 @@ export async function localTarget(args: Arguments, words: string[]): Promise<Tar
     platform: { ...systemDefaults, http: () => watching(server.http(network), onRefusal) },
     options: hasOwnCredential ? options : { ...options, token: () => server.mint(claims) },
     server: {
+      ready: server.ready,
       failed: server.failed,
       refused,
       advice: hasOwnCredential ? undefined : ADVICE,

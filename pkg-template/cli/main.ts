@@ -12,7 +12,7 @@ import { answerFirstRequest } from './start-error.ts';
 import { relay, untilSignal } from './stdio.ts';
 import { remoteTarget, type Target } from './target.ts';
 
-const SUBCOMMANDS = ['run', 'check', 'login', 'logout', 'status', 'migrate', 'keygen'];
+const SUBCOMMANDS = ['run', 'check', 'tools', 'call', 'login', 'logout', 'status', 'migrate', 'keygen'];
 const subcommand = SUBCOMMANDS.find((name) => name === firstWordOf(process.argv.slice(2)));
 /** How long the end of the log may hold up the exit. */
 const LOG_PATIENCE_MS = 500;
@@ -62,6 +62,11 @@ async function main(args: Arguments): Promise<number> {
       return withServer(args, rest, relay);
     case 'check':
       return args.command ? withServer(args, rest, checkOne) : checkOne(remote(rest));
+    case 'tools':
+    case 'call': {
+      const { words, use } = await (await import('./shell.ts')).shell(first, args, rest);
+      return args.command ? withServer(args, words, use) : use(remote(words));
+    }
     case 'login':
       return untilSignal(show(showSignIn(remote(rest, terminal), first)));
     case 'status':

@@ -26,6 +26,8 @@ export interface Target<Options = BridgeOptions> {
 }
 
 export interface OwnServer {
+  /** Resolves when it listens. */
+  ready: Promise<unknown>;
   /** Resolves if it ends by itself or does not listen in time. */
   failed: Promise<GangwayError>;
   /** Resolves if it answers a request with 401. */
@@ -79,12 +81,12 @@ export function relayOptions(args: Arguments, url: string): BridgeOptions {
 /** `words` are the URL and, as in mcp-remote, perhaps a callback port. */
 export function remoteTarget(args: Arguments, words: string[], terminal?: Terminal): Target {
   const [url, port, ...rest] = words.map((word) => expand('The URL', word).trim());
-  if (args.command) throw usageError('Only run and check take a command after --.');
+  if (args.command) throw usageError('Only run, check, tools and call take a command after --.');
   if (!url) throw usageError("The server's URL is missing.");
   if (rest.length > 0 || /\D/.test(port ?? ''))
     throw usageError('Only a port may follow the URL. A value with spaces must be one argument, in quotes.');
   args.refuse(MIGRATE_FLAGS, 'is for migrate');
-  args.refuse(SERVER_FLAGS, 'is for a server that is started with run or check');
+  args.refuse(SERVER_FLAGS, 'is for a server that is started with run or check, or after -- for tools and call');
   if (args.has('no-oauth')) args.refuse(SIGN_IN_FLAGS, 'is for a sign-in, which --no-oauth turns off');
   const callbackPort = !port || port === '0' ? undefined : parsePort(port, 'The callback port');
   const oauth = !args.has('no-oauth') && oauthOptions(args, callbackPort, terminal);

@@ -4,18 +4,19 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use serde::Serialize;
 
-use super::forgeries::Forgery;
+use super::{
+    doors::Door,
+    forgeries::Forgery,
+    visitor::{TOOLS, Visitor},
+};
 use crate::{
     config::{Config, Options},
     error::{Code, Error, Result},
     host::{Host, Ports},
-    jsonrpc::{Kind, Message, elements},
-    layers::Layers,
-    limits,
+    jsonrpc::Message,
     net::address,
-    protocol::{self, CATALOGS, Catalog, method},
-    server::{Client, Era, HttpTransport, Nobody, Server, read_pages},
-    transport::Endpoint,
+    protocol::{self, CATALOGS, Catalog},
+    server::{Era, HttpTransport},
 };
 
 #[derive(Serialize)]
@@ -54,10 +55,12 @@ impl Step {
 pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) -> Result<CheckReport> {
     let client = Visitor::new(&host, &config)?;
     let mut steps = client.walk().await;
-    client.server.clone().close().await;
-    if steps.iter().all(|step| step.ok) {
-        for forgery in forgeries {
-            steps.push(Step::new(&format!("refuses {}", forgery.name), try_forgery(&host, &config, forgery).await));
+    let status = client.server.status();
+    client.close().await;
+    if steps.iter().all(|step| step.ok) && !forgeries.is_empty() {
+        let doors = Door::all(&host, &config, status).await;
+        for forgery in &forgeries {
+            steps.push(Step::new(&format!("refuses {}", forgery.name), try_forgery(&host, &doors, forgery).await));
         }
     }
     for step in &mut steps {
@@ -69,60 +72,49 @@ pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) 
     Ok(CheckReport { ok: steps.iter().all(|step| step.ok), url: address::shown(&config.url), steps })
 }
 
-async fn try_forgery(host: &Rc<Host>, config: &Rc<Config>, forgery: Forgery) -> Result<String> {
-    let mut headers: BTreeMap<_, _> = config.options.headers.clone();
+/// Passes only if every door refuses it.
+async fn try_forgery(host: &Rc<Host>, doors: &[Door], forgery: &Forgery) -> Result<String> {
+    let (mut open, mut refusals, mut doubt) = (Vec::new(), Vec::new(), None);
+    let is_one_of_many = doors.len() > 1;
+    for door in doors {
+        match refusal_at(host, door, forgery).await {
+            Ok(None) => open.push(door.name.as_str()),
+            Ok(Some(refusal)) if is_one_of_many => refusals.push(format!("{refusal} over {}", door.name)),
+            Ok(Some(refusal)) => refusals.push(refusal),
+            Err(error) => doubt = Some(if is_one_of_many { error.during(&door.name) } else { error }),
+        }
+    }
+    if open.is_empty() {
+        return doubt.map_or(Ok(refusals.join("; ")), Err);
+    }
+    let place = if is_one_of_many { format!(" over {}", open.join(" and ")) } else { String::new() };
+    Err(Code::Unauthorized.error(format!("The server let it in{place}. {}", forgery.remedy)))
+}
+
+/// How the forgery was refused, or `None` if it got in.
+async fn refusal_at(host: &Rc<Host>, door: &Door, forgery: &Forgery) -> Result<Option<String>> {
+    let mut headers: BTreeMap<_, _> = door.options.headers.clone();
     headers.retain(|name, _| !name.eq_ignore_ascii_case("authorization"));
-    headers.extend(forgery.token.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
-    let forged = Rc::new(Config::new(Options { headers, oauth: None, ..config.options.clone() })?);
-    let refusal = match visit(&host.with_ports(Ports { headers: None, ..host.ports.clone() }), &forged).await {
-        Ok(()) => return Err(Code::Unauthorized.error(format!("The server let it in. {}", forgery.remedy))),
-        Err(Error { status: Some(status @ (401 | 403)), .. }) => return Ok(format!("HTTP {status}")),
+    headers.extend(forgery.token.iter().map(|token| ("Authorization".into(), format!("Bearer {token}"))));
+    let forged = Options { headers, oauth: None, ..door.options.clone() };
+    let refusal = match door.enter(&host.with_ports(Ports { headers: None, ..host.ports.clone() }), forged).await {
+        Ok(()) => return Ok(None),
+        Err(Error { status: Some(status @ (401 | 403)), .. }) => return Ok(Some(format!("HTTP {status}"))),
         Err(Error { status: Some(status), .. }) => format!("HTTP {status}"),
         Err(Error { code: Code::BadResponse, .. }) => "an error".into(),
         Err(error) => return Err(error.during("There was no verdict")),
     };
     // A rate limit, or a server that takes one session only, turns anyone away and proves nothing.
-    let control = visit(host, config).await;
+    let control = door.enter(host, door.options.clone()).await;
     control.map_err(|error| error.during("There was no verdict, as a good token is now refused too"))?;
-    Ok(format!("{refusal}, though clients expect HTTP 401"))
-}
-
-/// Some servers greet anyone, and ask for a token only when they are used.
-async fn visit(host: &Rc<Host>, config: &Rc<Config>) -> Result<()> {
-    let client = Visitor::new(host, config)?;
-    let outcome = async {
-        let opened = client.initialize().await?;
-        match CATALOGS.iter().find(|catalog| opened.object("capabilities").get(catalog.name).is_some()) {
-            Some(catalog) => client.count(catalog).await.map(drop),
-            None => Ok(()),
-        }
-    };
-    let outcome = outcome.await;
-    client.server.clone().close().await;
-    outcome
-}
-
-/// A client of our own.
-struct Visitor {
-    endpoint: Rc<Endpoint>,
-    server: Rc<dyn Server>,
-    client: Rc<dyn Client>,
+    Ok(Some(format!("{refusal}, though clients expect HTTP 401")))
 }
 
 impl Visitor {
-    fn new(host: &Rc<Host>, config: &Rc<Config>) -> Result<Self> {
-        let (endpoint, client): (_, Rc<dyn Client>) = (Endpoint::new(host, config)?, Rc::new(Nobody));
-        Ok(Self { server: Layers::default().over(&endpoint, &client), endpoint, client })
-    }
-
-    fn host(&self) -> &Host {
-        self.endpoint.host()
-    }
-
     async fn walk(&self) -> Vec<Step> {
         let host = self.host();
         let started = host.now();
-        let opened = self.initialize().await;
+        let opened = self.open().await;
         let reached = Step::new("connection", Ok(address::shown(&self.endpoint.config().url)));
         let opened = match opened {
             Ok(opened) => opened,
@@ -162,53 +154,9 @@ impl Visitor {
             return Step { count: Some(0), ..Step::new(catalog.name, Ok("not offered".into())) };
         }
         let started = self.host().now();
-        let counted = self.count(catalog).await;
+        let counted = self.list(catalog).await.map(|items| items.len());
         let (ms, count) = (Some(self.host().since(started).as_millis() as u64), counted.as_ref().ok().copied());
-        Step { ms, count, ..Step::new(catalog.name, counted.map(|count| count.to_string())) }
-    }
-
-    async fn initialize(&self) -> Result<Message> {
-        let initialize = protocol::initialize(&self.host().next_id(), protocol::LATEST_HANDSHAKE, None, "{}");
-        let opened = self.ask(initialize).await?;
-        match self.server.clone().send(Message::notification(method::INITIALIZED, None)).await {
-            // The next request waits for the person, and shakes hands again.
-            Err(error) if error.code != Code::SignInPending => Err(error),
-            _ => Ok(opened),
-        }
-    }
-
-    async fn count(&self, catalog: &Catalog) -> Result<usize> {
-        let mut count = 0;
-        let mut read = |page: &Message| {
-            let missing = || Code::BadResponse.error(format!("The result has no \"{}\" array.", catalog.name));
-            count += elements(page.get(catalog.name).filter(|json| json.starts_with('[')).ok_or_else(missing)?).count();
-            Ok(())
-        };
-        read_pages(self.host(), catalog.list, None, &|request| Box::pin(self.ask(request)), &mut read).await?;
-        Ok(count)
-    }
-
-    /// Gets a result, and waits for a person for as long as the sign-in does.
-    async fn ask(&self, request: Message) -> Result<Message> {
-        let (host, oauth) = (self.host(), self.endpoint.oauth());
-        let answer = loop {
-            let mut copy = request.clone();
-            let asking = self.server.clone().call(&mut copy, &self.client);
-            match (host.within(limits::OWN_REQUEST, asking).await, oauth) {
-                (Some(Err(Error { code: Code::SignInPending, .. })), Some(oauth)) => oauth.sign_in_ended().await?,
-                (Some(outcome), _) => break outcome?,
-                (None, _) => {
-                    let (method, seconds) = (request.method(), limits::OWN_REQUEST.as_secs());
-                    let message = format!("No answer to {method} came in {seconds} s. The server's log may say why.");
-                    return Err(Code::Timeout.error(message));
-                }
-            }
-        };
-        if answer.kind() == Kind::Result {
-            return Ok(answer);
-        }
-        let said = host.secrets.excerpt(answer.body().unwrap_or_default());
-        let message = format!("The server refused {}: {said}. Its log may say why.", request.method());
-        Err(Error { status: answer.http_status, ..Code::BadResponse.error(message) })
+        let reason = if count == Some(0) && catalog.name == TOOLS.name { self.why_no_tools().await } else { None };
+        Step { ms, count, ..Step::new(catalog.name, counted.map(|count| reason.unwrap_or_else(|| count.to_string()))) }
     }
 }

@@ -2,4 +2,7 @@
 
 pub mod account;
 pub mod check;
+mod doors;
 pub mod forgeries;
+pub mod shell;
+mod visitor;

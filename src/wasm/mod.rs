@@ -14,6 +14,7 @@ mod ports;
 mod program;
 mod services;
 mod signer;
+mod terminal;
 mod values;
 
 pub use operations::{Driver, Operation, Operations, ReadAhead};

@@ -16,11 +16,13 @@ use super::{
     launch::Launch,
     operations::Operations,
     output::Outbox,
+    services::Served,
+    terminal::JsTerminal,
     values::{Thrown, error_from_js, from_js, to_js},
 };
 use crate::{
     bridge,
-    commands::{account, check},
+    commands::{account, check, shell},
     error::{Code, Result},
     host::Host,
     net::Headers,
@@ -92,6 +94,19 @@ impl Program {
     ) -> Result<Self, Thrown> {
         let main = check::check(launch.host.clone(), launch.config()?, from_js(forgeries, Code::Internal)?);
         Ok(Self::new(launch.operations, launch.host, main))
+    }
+
+    /// `tools` or `call`. Ending operation 0 interrupts it.
+    pub fn shell(
+        launch: Launch,
+        #[wasm_bindgen(unchecked_param_type = "ShellCommand")] command: JsValue,
+        terminal: JsTerminal,
+    ) -> Result<Self, Thrown> {
+        let (config, Launch { operations, host, .. }) = (launch.config()?, launch);
+        let (stop, terminal) = (operations.begin(), Rc::new(Served(operations.clone(), terminal)));
+        let interruption = Box::pin(async move { drop(stop.end().await) });
+        let main = shell::run(host.clone(), config, from_js(command, Code::Internal)?, terminal, interruption);
+        Ok(Self::new(operations, host, main))
     }
 
     pub fn login(launch: Launch) -> Result<Self, Thrown> {

@@ -7,6 +7,7 @@ import { BRIDGES, tables } from './bench.mjs';
 import { paths, scaling, starting, translation } from './command.mjs';
 import { distant, distantHttp1, openings } from './distant.mjs';
 import { runtimes, sdk } from './embedding.mjs';
+import { shell } from './shell.mjs';
 import { speed } from './speed.mjs';
 import { worker } from './worker.mjs';
 
@@ -22,6 +23,7 @@ const sections = {
   sdk,
   runtimes,
   worker,
+  shell,
 };
 
 const { values, positionals } = parseArgs({

@@ -21,7 +21,7 @@ test('the reference and --help list the same commands, and every flag of the par
   ]);
   const rows = [...reference.split('## Environment')[0].matchAll(/^\| `(--.*?)` \| (.*)/gm)];
   assert.deepEqual(
-    rows.map(([, flag, meaning]) => [flag.replace('\\|', '|'), meaning.includes('*Repeats*')]),
+    rows.map(([, flag, meaning]) => [flag.replaceAll('\\|', '|'), meaning.includes('*Repeats*')]),
     flags,
   );
   for (const [flag] of flags) assert.ok(help.includes(`\n  ${flag} `), flag);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { SseServer } from '../acceptance/faults/lib/sse-server.mjs';
-import { freePort, serve } from '../support/basics.mjs';
+import { at, freePort, serve } from '../support/basics.mjs';
 import { runToEnd, scripted } from '../support/command.mjs';
 import { ERAS, startServer, TOOL_NAMES } from '../support/sdk.mjs';
 import { script, SERVER } from './scene.mjs';
@@ -60,6 +60,28 @@ describe('check with a command', { concurrency: 2 }, () => {
       assert.equal(failed[0].detail.includes('--no-auth-checks'), skipped === 'everything');
     });
   }
+
+  const TWO_ERAS = [process.execPath, at('tests', 'headless', 'two-era-server.mjs')];
+  const DOORS = { handshake: 'Streamable HTTP with initialize', modern: '2026-07-28', sse: 'HTTP+SSE at /sse' };
+  for (const [open, name] of Object.entries(DOORS)) {
+    test(`fails a server that is open over ${name} alone`, async (t) => {
+      const { failed } = await check(t, '--', ...TWO_ERAS, open);
+      assert.deepEqual(
+        failed.map((step) => [step.name, step.detail.split('. ')[0]]),
+        FORGERIES.map((forgery) => [refuses(forgery), `The server let it in over ${name}`]),
+      );
+    });
+  }
+
+  test('names each way in that refused, and says when the policy hides every tool', async (t) => {
+    const { ok, steps } = await check(t, '--read-only', '--', ...TWO_ERAS);
+    const refusals = Object.values(DOORS).map((name) => `HTTP 401 over ${name}`);
+    assert.deepEqual([ok, steps['refuses no token'].detail], [true, refusals.join('; ')]);
+    assert.deepEqual(
+      [steps.tools.count, steps.tools.detail],
+      [0, 'The tool policy hides every tool: the server has 1.'],
+    );
+  });
 
   test('passes an open server with --no-auth-checks', async (t) => {
     const { ok, steps } = await check(t, '--no-auth-checks', '--', ...SERVER, '--skip', 'everything');

@@ -113,6 +113,14 @@ impl OAuth {
         self.sign_in.client_left();
     }
 
+    /// From now on, a sign-in that would need a person fails at once.
+    pub fn never_ask_person(&self) {
+        if self.client.options.grant.needs_person() {
+            let error = Code::Unauthorized.error("The server wants a sign-in, and nobody is here to give it.");
+            self.sign_in.hold_off(Duration::MAX, &error.advise("Run {command.login} first."));
+        }
+    }
+
     pub fn has_token(&self) -> bool {
         self.cache.current().is_some()
     }
