@@ -19,6 +19,7 @@ pub struct Remedies {
     refusals: u8,
     step_ups: u8,
     has_refreshed: bool,
+    has_joined_refresh: bool,
     has_signed_in: bool,
     /// Whether the request went without the token of its record.
     pub(in crate::auth) is_withheld: bool,
@@ -81,13 +82,16 @@ impl OAuth {
 
     /// Returns whether there is a newer token, or else that only a new sign-in can help.
     async fn renew(&self, used: &Option<Rc<Record>>, challenge: &Challenge, remedies: &mut Remedies) -> Result<bool> {
+        // A refresh that is older than the refusal may bring a token that the server has ended along with the last.
+        let deserves_another = self.refreshing.is_under_way() && !remedies.has_joined_refresh;
+        remedies.has_joined_refresh |= deserves_another;
         let outcome = match remedies.renewal_failure.take() {
             Some(error) => Err(error),
             None => self.refresh(used.clone()).await,
         };
         match (outcome, used) {
             (Ok(renewal), _) => {
-                remedies.has_refreshed = renewal == Renewal::Fresh;
+                remedies.has_refreshed = renewal == Renewal::Fresh && !deserves_another;
                 Ok(renewal != Renewal::Impossible)
             }
             (Err(_), Some(used)) if self.client.has_moved(&used.grant.metadata, challenge).await => Ok(false),

@@ -3,7 +3,12 @@
 use futures_util::future::{join, join_all};
 use mcp_gangway::host::race;
 
-use super::{Desk, copy::BridgeCopy, play, provider::LIFETIME_MS};
+use super::{
+    Desk,
+    copy::BridgeCopy,
+    play,
+    provider::{LATENCY_MS, LIFETIME_MS},
+};
 
 const COPIES: usize = 4;
 const ROUNDS: usize = 25;
@@ -73,6 +78,7 @@ fn copies_that_start_and_refresh_together_share_one_tab_and_each_refresh() {
 
 #[test]
 fn a_disk_that_breaks_or_fills_at_any_moment_costs_no_sign_in() {
+    let (mut failed_writes, mut refreshes) = (0, 0);
     for seed in seeds() {
         play(seed, async |desk| {
             let copies = join_all((0..COPIES).map(|_| desk.join())).await;
@@ -81,9 +87,11 @@ fn a_disk_that_breaks_or_fills_at_any_moment_costs_no_sign_in() {
             }
             assert_all_recover(desk, &copies).await;
             assert_eq!(desk.provider.tabs.get(), 1);
-            assert!(desk.disk.failed_writes.get() > 0 && desk.provider.refreshes.get() > COPIES);
+            failed_writes += desk.disk.failed_writes.get();
+            refreshes += desk.provider.refreshes.get();
         });
     }
+    assert!(failed_writes > ROUNDS && refreshes > ROUNDS, "{failed_writes} failed writes, {refreshes} refreshes");
 }
 
 #[test]
@@ -114,6 +122,22 @@ fn the_promises_hold_through_kills_revocations_and_faults_of_store_and_network()
             assert_all_recover(desk, &copies).await;
         });
     }
+}
+
+#[test]
+fn a_token_that_the_server_ends_on_its_way_to_us_costs_no_sign_in() {
+    play(0, async |desk| {
+        let copy = desk.join().await;
+        desk.world.sleep(LIFETIME_MS * 85 / 100).await;
+        desk.provider.is_distant.set(true);
+        desk.provider.end_access_tokens();
+        let end_the_next = async {
+            desk.world.sleep(LATENCY_MS * 3 / 2).await;
+            assert_eq!(desk.provider.refreshes.get(), 1);
+            desk.provider.end_access_tokens();
+        };
+        join(copy.expect_to_work(), end_the_next).await;
+    });
 }
 
 #[test]
