@@ -33,13 +33,7 @@ const CALLERS = {
   ],
   'mcporter call': (url) => [
     ...installed('mcporter'),
-    'call',
-    '--http-url',
-    url,
-    '--allow-http',
-    '--tool',
-    'echo',
-    'text=ahoy',
+    ...`call --http-url ${url} --allow-http --tool echo --args {"text":"ahoy"}`.split(' '),
   ],
 };
 
