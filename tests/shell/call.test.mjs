@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { script, SERVER } from '../headless/scene.mjs';
+import { protect } from '../sign-in/scene.mjs';
 import { CLI, scratch, serve, start, until } from '../support/basics.mjs';
 import { fileWith, runToEnd, sandboxWith } from '../support/command.mjs';
 import { ERAS, startServer } from '../support/sdk.mjs';
@@ -157,6 +158,15 @@ describe('call', { concurrency: 2 }, () => {
       assert.equal(code, 3);
     }
     assert.deepEqual(paths, ['/mcp', '/mcp']);
+  });
+
+  test('signs in on a terminal, and a script then shares that sign-in', async (t) => {
+    const { server, user } = await protect(t);
+    assert.equal((await user.run('tools')).code, 3);
+    const terminal = onTerminal(t, ['tools', server.url], user.env);
+    assert.equal(await terminal.ended, 0, terminal.stdout);
+    assert.equal((await user.run('tools')).code, 0);
+    assert.equal(user.browser.tabs.length, 1);
   });
 
   test('exits 4 only if the tool cannot have run', async (t) => {

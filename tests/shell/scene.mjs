@@ -140,9 +140,9 @@ export async function fixedServer(t, tools, result = text('done')) {
 }
 
 /** Runs the command under util-linux's `script`, which gives it a terminal. `stdout` is all that is shown. */
-export function onTerminal(t, args) {
+export function onTerminal(t, args, base = sandboxWith(t).env) {
   const line = [...COMMAND, ...args].map((word) => `'${word}'`).join(' ');
-  const { env } = sandboxWith(t, { TERM: 'xterm', SHELL: '/bin/sh' });
+  const env = { ...base, TERM: 'xterm', SHELL: '/bin/sh' };
   const running = start(t, 'script', ['--quiet', '--return', '--command', `exec ${line}`, '/dev/null'], { env });
   let seen = 0;
   running.answer = async (prompt, typed) => {

@@ -6,7 +6,8 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { CallToolResultSchema } from '@modelcontextprotocol/sdk/types.js';
 import { CLI, start, until } from '../support/basics.mjs';
 import { runToEnd, sandboxWith } from '../support/command.mjs';
-import { connectStdio, ERAS, WITHOUT_DISCOVERY } from '../support/sdk.mjs';
+import { connectHttp, connectStdio, ERAS, WITHOUT_DISCOVERY } from '../support/sdk.mjs';
+import { bearer, fronting } from '../worker/scene.mjs';
 import { taskServer, text } from './scene.mjs';
 
 const methodsOf = ({ received }) => received.map(({ method }) => method);
@@ -33,6 +34,18 @@ describe('a tool that requires a task', { concurrency: 2 }, () => {
         assert.equal(server.started.length, 4);
       });
     }
+
+    test(`of a ${era} server answers through the Worker, also after it has restarted`, async (t) => {
+      const server = await taskServer(t, era);
+      const gateway = await fronting(t, server);
+      const [older, modern] = await Promise.all(
+        ERAS.map((each) => connectHttp(t, each, gateway.url, { headers: bearer() })),
+      );
+      assert.deepEqual([await older.text('ask'), await modern.text('ask')], ['teal', 'teal']);
+      await gateway.restart();
+      assert.equal(await older.text('report'), 'reported');
+      assert.equal(server.started.length, 3);
+    });
 
     test(`of a ${era} server is cancelled by Ctrl+C, even before its id has come`, async (t) => {
       let running;
