@@ -13,8 +13,8 @@ import { slowLink } from './slow-link.mjs';
 import { roundTripLimits } from './targets.mjs';
 
 // A longer round trip shows the count alone, even on a busy machine.
-const LINK = { roundTripMs: Number(process.env.GANGWAY_ROUND_TRIP_MS ?? 100), bytesPerMs: 2500 };
-const LISTS = ['tools/list', 'prompts/list', 'resources/list'];
+export const LINK = { roundTripMs: Number(process.env.GANGWAY_ROUND_TRIP_MS ?? 100), bytesPerMs: 2500 };
+export const LISTS = ['tools/list', 'prompts/list', 'resources/list'];
 const DEADLINE_MS = 300 * LINK.roundTripMs;
 const SHORT_TOKEN_SECONDS = Math.ceil((30 * LINK.roundTripMs) / 1000);
 
@@ -25,7 +25,7 @@ const contenders = (bridges) =>
   Object.fromEntries(Object.entries(bridges).filter(([name]) => !['floor', 'supergateway'].includes(name)));
 
 /** A server on TLS, and `link()` for each way to it that is wanted. */
-async function hostedServer(t, { isHttp1, settings = {} }) {
+export async function hostedServer(t, { isHttp1, settings = {} }) {
   const { caFile, key, cert } = certifyIn(scratch(t));
   const tls = { key, cert, noDelay: true };
   const server = isHttp1 ? createServer(tls) : createSecureServer({ ...tls, allowHTTP1: true });

@@ -7,6 +7,7 @@ import { BRIDGES, tables } from './bench.mjs';
 import { paths, scaling, starting, translation } from './command.mjs';
 import { distant, distantHttp1, openings } from './distant.mjs';
 import { runtimes, sdk } from './embedding.mjs';
+import { several } from './several.mjs';
 import { shell } from './shell.mjs';
 import { speed } from './speed.mjs';
 import { worker } from './worker.mjs';
@@ -20,6 +21,7 @@ const sections = {
   starting,
   translation,
   scaling,
+  several,
   sdk,
   runtimes,
   worker,

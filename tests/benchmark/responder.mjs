@@ -30,6 +30,7 @@ async function answer(message, { url: path, headers }, response, { isHosted }) {
   const isDeclared = message.params?._meta?.['io.modelcontextprotocol/protocolVersion'] !== undefined;
   if (message.id === undefined) return response.writeHead(202).end();
   if (isModern !== isDeclared) return response.writeHead(400).end();
+  if (headers['x-more-tools']) message.params = { ...message.params, cursor: headers['x-more-tools'] };
   const parts = [`{"jsonrpc":"2.0","id":${JSON.stringify(message.id)},"result":`, resultOf(message, isModern), '}'];
   const writeEvent = (stream) => ['data: ', ...parts, '\n\n'].forEach((part) => stream.write(part));
   const session = message.method === 'initialize' && { 'mcp-session-id': 'benchmark' };
