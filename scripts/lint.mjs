@@ -7,6 +7,7 @@ const isFixing = process.argv.includes('--fix');
 run('cargo', ['fmt', '--all', ...(isFixing ? [] : ['--check'])]);
 run('prettier', [isFixing ? '--write' : '--check', '--log-level=warn', '**/*.{ts,tsx,js,mjs,cjs,css}'], { env });
 run('oxlint', ['--deny-warnings'], { env });
+run(process.execPath, [at('scripts', 'layers.mjs')]);
 if (!isFixing) {
   // The page is checked against the types of the built package.
   install('www');

@@ -8,6 +8,7 @@ pub mod keys;
 pub mod secret;
 
 pub mod net;
+
 pub mod protocol;
 
 pub mod config;
