@@ -40,6 +40,23 @@ describe('a slow sign-in', { concurrency: true }, () => {
     user.expectTabs(2, 'while the second sign-in is pending');
   });
 
+  test('the tools of last time are listed meanwhile, under the policy of today', async (t) => {
+    const { authority, user } = await protect(t, { away: true, server: { tools: { extra() {} } } });
+    const first = user.bridge();
+    await Promise.all([first.handshake(), user.tab().then((url) => user.browser.visit(url))]);
+    assert.deepEqual(await toolsOf(first), ['echo', 'extra']);
+    await until(() => user.sandbox.files().some((file) => file.includes('.tools')));
+    await first.quit();
+    authority.grants.revoke();
+    const second = user.bridge({ args: ['--ignore-tool', 'extra'] });
+    await second.handshake();
+    assert.deepEqual(await toolsOf(second), ['echo']);
+    assert.match((await second.error(second.call())).message, /open http/);
+    await user.browser.visit(await user.tab(1));
+    await announcement(second);
+    await second.result(second.call());
+  });
+
   test('server/discover is answered locally too', async (t) => {
     const { user } = await protect(t, { away: true, kind: ModernServer });
     const client = user.bridge({ modern: true });

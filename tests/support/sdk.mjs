@@ -30,7 +30,7 @@ const DIALECTS = {
   handshake: {
     Stdio: StdioClientTransport,
     Http: StreamableHTTPClientTransport,
-    create: () => new Client(INFO, { capabilities }),
+    create: (declared) => new Client(INFO, { capabilities: declared }),
     key: (schema) => schema,
     call: (client, params, options) => client.callTool(params, undefined, options),
     async subscribe(client, uri) {
@@ -41,7 +41,8 @@ const DIALECTS = {
   modern: {
     Stdio: ModernStdio,
     Http: modern.StreamableHTTPClientTransport,
-    create: () => new modern.Client(INFO, { capabilities, versionNegotiation: { mode: { pin: '2026-07-28' } } }),
+    create: (declared) =>
+      new modern.Client(INFO, { capabilities: declared, versionNegotiation: { mode: { pin: '2026-07-28' } } }),
     key: (schema) => schema.shape.method.value,
     call: (client, params, options) => client.callTool(params, options),
     async subscribe(client, uri) {
@@ -59,10 +60,10 @@ export const WITHOUT_DISCOVERY = {
   },
 };
 
-/** Connects over any transport. `sent` and `received` hold the messages that follow the opening. */
-export async function connect(t, era, transport, connectOptions) {
+/** Connects over any transport. `sent` and `received` hold the messages that follow the opening. `openUrl` answers URL elicitations. */
+export async function connect(t, era, transport, { openUrl, ...connectOptions } = {}) {
   const dialect = DIALECTS[era];
-  const client = dialect.create();
+  const client = dialect.create(openUrl ? { ...capabilities, elicitation: { url: {} } } : capabilities);
   const peer = {
     era,
     client,
@@ -75,6 +76,7 @@ export async function connect(t, era, transport, connectOptions) {
     heard: (method) => peer.received.filter((message) => message.method === method),
   };
   for (const [schema, reply] of REPLIES) client.setRequestHandler(dialect.key(schema), () => reply);
+  if (openUrl) client.setRequestHandler(dialect.key(types.ElicitRequestSchema), ({ params }) => openUrl(params));
   t.after(() => client.close());
   await client.connect(transport, connectOptions);
   const [send, receive] = [transport.send.bind(transport), transport.onmessage];
