@@ -1,6 +1,8 @@
 //! A handshake client: finding its server's era from `initialize`, and following the server into the other one.
 
-use std::rc::Rc;
+use std::{future::pending, rc::Rc};
+
+use futures_util::FutureExt;
 
 use super::{
     Translator,
@@ -11,7 +13,7 @@ use super::{
 use crate::{
     config::Protocol,
     error::{Code, Result},
-    host::{Activity, Level, SessionChange},
+    host::{Activity, Level, SessionChange, race},
     jsonrpc::{Kind, Message},
     protocol::{self, capabilities},
     server::{Client, Server},
@@ -31,8 +33,17 @@ impl Translator {
         }
         let conversation = self.conversation();
         let opening = conversation.open(request, client).await;
-        if self.may_be_modern(&opening.outcome) {
-            match self.discover(meta).await {
+        let (may_be_modern, suggests_sse) = (self.may_be_modern(&opening.outcome), opening.suggests_sse());
+        let falling_back = conversation.fall_back(opening, request, client).shared();
+        if may_be_modern {
+            // The stream opens meanwhile, which saves a round trip.
+            let meanwhile = async {
+                if suggests_sse {
+                    falling_back.clone().await.ok();
+                }
+                pending().await
+            };
+            match race(self.discover(meta), meanwhile).await {
                 Ok(Finding::Modern(discovery)) => {
                     conversation.abandon();
                     return self.answer_for_modern_server(request, &discovery);
@@ -42,7 +53,7 @@ impl Translator {
                 _ => {}
             }
         }
-        let outcome = conversation.fall_back(opening, request, client).await;
+        let outcome = falling_back.await;
         if let Some(result) = outcome.as_ref().ok().filter(|answer| answer.kind() == Kind::Result) {
             self.session_tasks().note_initialize_result(result);
             self.apply(Event::SessionOpened);

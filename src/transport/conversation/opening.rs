@@ -25,6 +25,13 @@ pub struct Opening {
     may_fall_back: bool,
 }
 
+impl Opening {
+    /// Whether the URL has no route for a POST at all.
+    pub fn suggests_sse(&self) -> bool {
+        self.outcome.as_ref().is_err_and(|error| matches!(error.status, Some(404 | 405)))
+    }
+}
+
 /// The answer to `initialize`, and the session in which it came.
 pub(super) struct Handshake {
     pub session: Rc<Session>,
