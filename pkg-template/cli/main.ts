@@ -52,10 +52,10 @@ async function main(args: Arguments): Promise<number> {
   const remote = (words: string[], at?: Terminal) => warnOfIgnored(args, remoteTarget(args, words, at));
   const show = (work: Promise<Report>) => work.then((report) => print(report, isJson));
   const checkOne = (target: Target) => untilSignal(show(check(target)));
-  const terminal = { input: process.stdin, say };
+  const terminal = () => ({ input: process.stdin, say });
   if (args.has('config') && !['migrate', 'keygen'].includes(first)) {
     const { withConfig } = await import('./config/main.ts');
-    return withConfig(args, isJson, terminal);
+    return withConfig(args, isJson, first === 'login' ? terminal() : undefined);
   }
   switch (first) {
     case 'run':
@@ -68,7 +68,7 @@ async function main(args: Arguments): Promise<number> {
       return args.command ? withServer(args, words, use) : use(remote(words));
     }
     case 'login':
-      return untilSignal(show(showSignIn(remote(rest, terminal), first)));
+      return untilSignal(show(showSignIn(remote(rest, terminal()), first)));
     case 'status':
       return rest.length > 0 ? show(showSignIn(remote(rest), first)) : listSignIns(isJson, args.text('log-file'));
     case 'logout':

@@ -1,6 +1,6 @@
 // `tools` and `call`: from the command line to what the core carries out, and from its end to an exit code.
 import { messageOf } from '../core/errors.ts';
-import { launch } from '../core/launch.ts';
+import { type Destination, launch } from '../core/launch.ts';
 import { Program } from '../generated/gangway.js';
 import type { Exit, ShellCommand } from '../generated/twins.ts';
 import { load } from '../system/builtin.ts';
@@ -25,7 +25,7 @@ export interface ShellRun {
   /** The words that name the server. */
   words: string[];
   /** Resolves to the exit code. */
-  use(target: Target): Promise<number>;
+  use(target: Target<Destination>): Promise<number>;
 }
 
 async function argumentsJson(args: Arguments): Promise<string | undefined> {
@@ -54,7 +54,7 @@ function saveFolder(args: Arguments): string | undefined {
   }
 }
 
-async function carryOut(command: ShellCommand, terminal: ShellTerminal, target: Target): Promise<number> {
+async function carryOut(command: ShellCommand, terminal: ShellTerminal, target: Target<Destination>): Promise<number> {
   const { platform, options, server } = target;
   let isUp = !server;
   const cutShort = new Promise<number>((resolve) => {
@@ -89,7 +89,7 @@ export async function shell(name: 'tools' | 'call', args: Arguments, words: stri
   }
   args.refuse(['expect'], 'is for tools');
   // The URL may have a callback port after it, as everywhere.
-  const serverWords = args.command ? 0 : /^\d+$/.test(words[1] ?? '') && /^[^=]+$/.test(words[2] ?? '') ? 2 : 1;
+  const serverWords = args.command || args.has('config') ? 0 : /^\d+$/.test(words[1] ?? '') && /^[^=]+$/.test(words[2] ?? '') ? 2 : 1;
   const [tool, ...pairs] = words.slice(serverWords);
   if (!tool) throw usageError('Name a server and a tool, as in "call <url> <tool> NAME=VALUE".');
   const command = { ...common, tool, pairs, arguments: await argumentsJson(args), expected: undefined };

@@ -54,7 +54,7 @@ impl Step {
 
 pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) -> Result<CheckReport> {
     let client = Visitor::new(&host, &config)?;
-    let mut steps = client.walk().await;
+    let mut steps = client.walk(&config).await;
     let status = client.server.status();
     client.close().await;
     if steps.iter().all(|step| step.ok) && !forgeries.is_empty() {
@@ -111,11 +111,11 @@ async fn refusal_at(host: &Rc<Host>, door: &Door, forgery: &Forgery) -> Result<O
 }
 
 impl Visitor {
-    async fn walk(&self) -> Vec<Step> {
+    async fn walk(&self, config: &Config) -> Vec<Step> {
         let host = self.host();
         let started = host.now();
         let opened = self.open().await;
-        let reached = Step::new("connection", Ok(address::shown(&self.endpoint.config().url)));
+        let reached = Step::new("connection", Ok(address::shown(&config.url)));
         let opened = match opened {
             Ok(opened) => opened,
             Err(error) if error.code.is_about_credentials() || matches!(error.status, Some(401 | 403)) => {
@@ -144,7 +144,7 @@ impl Visitor {
             Step { ms, ..reached },
             Step::new("transport", Ok(transport.into())),
             Step::new("protocol", Ok(host.secrets.excerpt(&format!("{version}, {server}")))),
-            Step::new("auth", Ok(self.endpoint.describe_credentials().into())),
+            Step::new("auth", Ok(self.endpoints.iter().map(|endpoint| endpoint.describe_credentials()).collect())),
         ];
         opening.into_iter().chain(lists).collect()
     }

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use futures_util::future::join;
+use futures_util::future::{join, join_all};
 
 use crate::{
+    auth::oauth::OAuth,
     config::{Config, Options},
     error::{Code, Error, Result},
     host::Host,
@@ -12,31 +13,52 @@ use crate::{
     layers::Layers,
     limits,
     protocol::{self, CATALOGS, Catalog, method},
+    router::Router,
     server::{Client, Era, Nobody, Server, read_pages},
+    target::Target,
     transport::Endpoint,
 };
 
 pub const TOOLS: &Catalog = &CATALOGS[0];
 
 pub struct Visitor {
-    pub endpoint: Rc<Endpoint>,
+    host: Rc<Host>,
+    /// One for each server.
+    pub endpoints: Vec<Rc<Endpoint>>,
     pub server: Rc<dyn Server>,
+    /// The same, if there are several.
+    router: Option<Rc<Router>>,
     client: Rc<dyn Client>,
+    max_message_size: usize,
 }
 
 impl Visitor {
     /// One that hears nothing and answers no questions.
     pub fn new(host: &Rc<Host>, config: &Rc<Config>) -> Result<Self> {
-        Self::with_client(host, config, Rc::new(Nobody))
+        Self::with_client(host, &Target::One(host.clone(), config.clone()), Rc::new(Nobody))
     }
 
-    pub fn with_client(host: &Rc<Host>, config: &Rc<Config>, client: Rc<dyn Client>) -> Result<Self> {
-        let endpoint = Endpoint::new(host, config)?;
-        Ok(Self { server: Layers::default().over(&endpoint, &client), endpoint, client })
+    pub fn with_client(host: &Rc<Host>, target: &Target, client: Rc<dyn Client>) -> Result<Self> {
+        let (server, router, endpoints): (Rc<dyn Server>, _, _) = match target {
+            Target::One(host, config) => {
+                let endpoint = Endpoint::new(host, config)?;
+                (Layers::default().over(&endpoint, &client), None, vec![endpoint])
+            }
+            Target::Several(several) => {
+                let router = several.connect(false, &client)?;
+                (router.clone(), Some(router), several.endpoints().cloned().collect())
+            }
+        };
+        Ok(Self { host: host.clone(), endpoints, server, router, client, max_message_size: target.max_message_size() })
     }
 
     pub fn host(&self) -> &Rc<Host> {
-        self.endpoint.host()
+        &self.host
+    }
+
+    /// What is wrong with those of several servers whose tools are missing.
+    pub fn troubles(&self) -> Vec<Error> {
+        self.router.as_ref().map(|router| router.troubles()).unwrap_or_default()
     }
 
     /// The first half of a handshake, which `confirm` completes.
@@ -64,6 +86,15 @@ impl Visitor {
 
     /// Shakes hands and lists the tools, in as few round trips as the server allows.
     pub async fn open_and_list_tools(&self, capabilities: &str) -> Result<Vec<String>> {
+        let tools = self.open_and_list_tools_once(capabilities).await;
+        // A router goes on without the servers that wait for a person.
+        let Some(router) = self.router.as_ref().filter(|_| self.signing_in().next().is_some()) else { return tools };
+        self.sign_ins_ended().await.ok();
+        router.wait_for_all_again();
+        self.open_and_list_tools_once(capabilities).await
+    }
+
+    async fn open_and_list_tools_once(&self, capabilities: &str) -> Result<Vec<String>> {
         if self.initialize(capabilities).await?.object("capabilities").get(TOOLS.name).is_none() {
             return self.confirm().await.map(|()| Vec::new());
         }
@@ -81,7 +112,7 @@ impl Visitor {
     }
 
     pub async fn list_in(&self, era: Era, catalog: &Catalog) -> Result<Vec<String>> {
-        let (mut items, mut room) = (Vec::new(), self.endpoint.config().options.max_message_size);
+        let (mut items, mut room) = (Vec::new(), self.max_message_size);
         let mut read = |page: &Message| {
             let missing = || Code::BadResponse.error(format!("The result has no \"{}\" array.", catalog.name));
             let list = page.get(catalog.name).filter(|json| json.starts_with('[')).ok_or_else(missing)?;
@@ -99,7 +130,7 @@ impl Visitor {
 
     /// For an empty list of tools: a sentence, if that is the policy's doing.
     pub async fn why_no_tools(&self) -> Option<String> {
-        let options = &self.endpoint.config().options;
+        let options = &self.endpoints.first().filter(|_| self.router.is_none())?.config().options;
         if options.tools.is_none() && options.ignore_tools.is_empty() && !options.read_only {
             return None;
         }
@@ -148,10 +179,18 @@ impl Visitor {
 
     /// A request that met a pending sign-in has not run. This waits for as long as that sign-in does.
     async fn has_waited_for_sign_in(&self, outcome: &Result<Message>) -> Result<bool> {
-        match (outcome, self.endpoint.oauth()) {
-            (Err(Error { code: Code::SignInPending, .. }), Some(oauth)) => oauth.sign_in_ended().await.map(|()| true),
+        match outcome {
+            Err(Error { code: Code::SignInPending, .. }) => self.sign_ins_ended().await.map(|()| true),
             _ => Ok(false),
         }
+    }
+
+    fn signing_in(&self) -> impl Iterator<Item = &Rc<OAuth>> {
+        self.endpoints.iter().filter_map(|endpoint| endpoint.oauth()).filter(|oauth| oauth.is_signing_in())
+    }
+
+    async fn sign_ins_ended(&self) -> Result<()> {
+        join_all(self.signing_in().map(|oauth| oauth.sign_in_ended())).await.into_iter().collect()
     }
 
     pub async fn close(&self) {

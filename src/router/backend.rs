@@ -110,6 +110,10 @@ impl Backend {
         self.is_unreliable.get()
     }
 
+    pub fn trust_again(&self) {
+        self.is_unreliable.set(false);
+    }
+
     /// A failure as the client may read it. Only this server's host knows the credentials to keep out of it.
     pub fn blame(&self, error: &Error) -> Error {
         self.host.explain(error).during(format_args!("The server \"{}\"", self.name))

@@ -71,6 +71,11 @@ pub fn check_member(name: &str, prefix: Option<&str>) -> Result<()> {
     Ok(())
 }
 
+/// Whether a tool or prompt that is shown under this name could be that of such a member.
+pub fn may_own(member: &str, prefix: Option<&str>, shown: &str) -> bool {
+    names::may_be_under(prefix.unwrap_or(&names::prefix_for(member)), shown)
+}
+
 impl Router {
     pub fn new(host: &Rc<Host>, members: Vec<Member>, unasked: &Rc<dyn Client>) -> Result<Rc<Self>> {
         if !(1..=limits::SERVERS).contains(&members.len()) {
@@ -102,6 +107,15 @@ impl Router {
             .announce
             .get_or_init(|| Box::new(move |list| drop(this.upgrade().inspect(|it| it.announce(list)))));
         Ok(router)
+    }
+
+    /// What is wrong with each server that is not answering.
+    pub fn troubles(&self) -> Vec<Error> {
+        self.backends.iter().filter_map(|backend| Some(backend.blame(&backend.trouble()?))).collect()
+    }
+
+    pub fn wait_for_all_again(&self) {
+        self.backends.iter().for_each(|backend| backend.trust_again());
     }
 
     fn index_of(&self, backend: &Rc<Backend>) -> usize {

@@ -60,6 +60,18 @@ impl Several {
         }
     }
 
+    /// A command shows what the servers say now, and a call to `tool` waits for none that cannot have it.
+    pub fn narrow_for_command(&mut self, tool: Option<&str>) {
+        let may_have = |entry: &Entry| {
+            let prefix = entry.endpoint.as_ref().ok().and_then(|it| it.config().options.prefix.as_deref());
+            tool.is_some_and(|tool| router::may_own(&entry.name, prefix, tool))
+        };
+        if self.entries.iter().any(may_have) {
+            self.entries.retain(may_have);
+        }
+        self.entries.iter_mut().for_each(|entry| entry.keeps_lists = false);
+    }
+
     pub fn endpoints(&self) -> impl Iterator<Item = &Rc<Endpoint>> {
         self.entries.iter().flat_map(|entry| &entry.endpoint)
     }

@@ -102,10 +102,10 @@ impl Program {
         #[wasm_bindgen(unchecked_param_type = "ShellCommand")] command: JsValue,
         terminal: JsTerminal,
     ) -> Result<Self, Thrown> {
-        let (config, Launch { operations, host, .. }) = (launch.config()?, launch);
+        let Launch { operations, host, target } = launch;
         let (stop, terminal) = (operations.begin(), Rc::new(Served(operations.clone(), terminal)));
         let interruption = Box::pin(async move { drop(stop.end().await) });
-        let main = shell::run(host.clone(), config, from_js(command, Code::Internal)?, terminal, interruption);
+        let main = shell::run(host.clone(), target, from_js(command, Code::Internal)?, terminal, interruption);
         Ok(Self::new(operations, host, main))
     }
 

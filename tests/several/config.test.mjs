@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import Ajv from 'ajv';
-import { at } from '../support/basics.mjs';
+import { at, freePort, serve } from '../support/basics.mjs';
 import { fileWith, launch, openingError, runToEnd, scripted } from '../support/command.mjs';
 import { blocksOf, page } from '../support/manual.mjs';
 import { startServer } from '../support/sdk.mjs';
@@ -166,4 +166,23 @@ test("the manual's file passes the schema and connects, and both name the same f
     names.filter((name) => name.endsWith('_note')),
     ['notes_read_note', 'notes_delete_note', 'tickets_read_note', 'wiki_read_note', 'wiki_delete_note'],
   );
+});
+
+test('tools and call take the file, and their exit codes tell of a server that is missing', async (t) => {
+  const [{ url }, dead] = [await startServer(t, 'modern'), `http://127.0.0.1:${await freePort()}/mcp`];
+  const hung = await serve(t, () => {});
+  const [good, mixed] = [{ a: { url, tools: ['echo'] } }, { dead: { url: dead }, hung: { url: hung.origin } }];
+  const run = (entries, ...words) => runToEnd(t, [...words, '--config', configWith(t, entries)]);
+  const listed = await run(good, 'tools', '--json');
+  assert.deepEqual([listed.code, listed.stdout.match(/"\w+_echo"/g)], [0, ['"a_echo"']]);
+  const [partial, called, missing] = await Promise.all([
+    run({ ...good, ...mixed }, 'tools'),
+    run({ ...good, ...mixed }, 'call', 'a_echo', 'text=ahoy'),
+    run({ ...good, ...mixed }, 'call', 'dead_echo'),
+  ]);
+  assert.deepEqual([partial.code, partial.stdout.includes('a_echo')], [4, true]);
+  assert.match(partial.stderr, /dead: [^]*hung: |hung: [^]*dead: /);
+  assert.deepEqual([called.code, called.stdout, called.stderr], [0, 'ahoy\n', '']);
+  assert.equal(missing.code, 4);
+  assert.match((await run(good, 'call', 'b_echo')).stderr, /a_echo/);
 });

@@ -9,16 +9,16 @@ import { EACH_COMMANDS, forEachServer } from './commands.ts';
 import { entriesOf, rosterFor } from './file.ts';
 
 /** Resolves to the exit code. */
-export async function withConfig(args: Arguments, asJson: boolean, terminal: Terminal): Promise<number> {
-  const [first, ...names] = args.words;
+export async function withConfig(args: Arguments, asJson: boolean, terminal: Terminal | undefined): Promise<number> {
+  const [first, ...rest] = args.words;
   const command = EACH_COMMANDS.find((each) => each === first);
-  if (first !== undefined && !command) throw usageError('--config takes the place of a URL, and of run.');
+  const run = first === 'tools' || first === 'call' ? await (await import('../shell.ts')).shell(first, args, rest) : undefined;
+  if (run ? run.words.length > 0 : first !== undefined && !command)
+    throw usageError('--config takes the place of a URL, and of run.');
   const entries = await entriesOf(args, args.text('config') ?? '');
   args.ignored().forEach(warn);
   systemDefaults.load();
-  if (command)
-    return untilSignal(
-      forEachServer(command, entries, { names, asJson, terminal: command === 'login' ? terminal : undefined }),
-    );
-  return relay({ platform: { ...systemDefaults, http: () => socketClient({}) }, options: rosterFor(entries) });
+  if (command) return untilSignal(forEachServer(command, entries, { names: rest, asJson, terminal }));
+  const target = { platform: { ...systemDefaults, http: () => socketClient({}) }, options: rosterFor(entries) };
+  return run ? run.use(target) : relay(target);
 }

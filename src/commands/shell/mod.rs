@@ -20,12 +20,12 @@ use tools::ToolList;
 
 use super::visitor::Visitor;
 use crate::{
-    config::Config,
     error::{Code, Error, Result},
     host::Host,
     jsonrpc::{Message, Object, quote},
     limits,
     protocol::{self, method},
+    target::Target,
 };
 
 #[derive(Deserialize)]
@@ -76,7 +76,7 @@ struct Shell {
 /// When `interruption` comes, the call is cancelled.
 pub async fn run(
     host: Rc<Host>,
-    config: Rc<Config>,
+    mut target: Target,
     command: ShellCommand,
     terminal: Rc<dyn Terminal>,
     interruption: LocalBoxFuture<'static, ()>,
@@ -85,8 +85,13 @@ pub async fn run(
     let attendant = Attendant::new(&host, &console, command.can_answer);
     // Some servers offer more tools to a client that answers questions. A list should not depend on who watches.
     let capabilities = if command.tool.is_some() { attendant.capabilities() } else { "{}" };
-    let visitor = Visitor::with_client(&host, &config, attendant)?;
-    visitor.endpoint.oauth().filter(|_| !command.is_attended).inspect(|oauth| oauth.never_ask_person());
+    if let Target::Several(several) = &mut target {
+        several.narrow_for_command(command.tool.as_deref());
+    }
+    let visitor = Visitor::with_client(&host, &target, attendant)?;
+    if !command.is_attended {
+        visitor.endpoints.iter().filter_map(|endpoint| endpoint.oauth()).for_each(|oauth| oauth.never_ask_person());
+    }
     let shell = Shell { visitor, console, capabilities, call_id: Cell::default() };
     let exit = match select(pin!(shell.carry_out(&command)), interruption).await {
         Either::Left((outcome, _)) => outcome.unwrap_or_else(|error| shell.report(&error)),
@@ -109,7 +114,9 @@ impl Shell {
     async fn list(&self, command: &ShellCommand) -> Result<Exit> {
         let expected = command.expected.as_deref().map(ToolList::from_saved).transpose()?;
         let definitions = self.visitor.open_and_list_tools(self.capabilities).await?;
-        if definitions.is_empty() {
+        // The router has logged each. A list that lacks a server is no success.
+        let trouble = self.visitor.troubles().first().map(|error| exit_for(error, false));
+        if definitions.is_empty() && trouble.is_none() {
             self.console.say(&self.why_no_tools().await);
         }
         let list = ToolList::new(definitions.iter().map(String::as_str));
@@ -119,11 +126,11 @@ impl Shell {
             list.print(&self.console);
         }
         let Some((comparison, exit)) = expected.map(|expected| list.compare(&expected)) else {
-            return Ok(Exit::Success);
+            return Ok(trouble.unwrap_or(Exit::Success));
         };
         let show = if command.as_json { Console::say } else { Console::print };
         show(&self.console, &comparison);
-        Ok(exit)
+        Ok(trouble.unwrap_or(exit))
     }
 
     async fn why_no_tools(&self) -> String {
@@ -134,6 +141,9 @@ impl Shell {
         let arguments = Arguments::parse(command.arguments.as_deref(), &command.pairs)?;
         let definitions = self.visitor.open_and_list_tools(self.capabilities).await?;
         let Some(definition) = definitions.iter().find(|definition| tools::name_of(definition) == tool) else {
+            if let Some(trouble) = self.visitor.troubles().into_iter().next() {
+                return Err(trouble);
+            }
             let hint = match definitions.is_empty() {
                 true => format!(" {}", self.why_no_tools().await),
                 false => self.console.suggest(tool, definitions.iter().map(|definition| tools::name_of(definition))),
@@ -166,13 +176,16 @@ impl Shell {
 
     fn report(&self, error: &Error) -> Exit {
         self.console.say(&format!("mcp-gangway: {}", self.visitor.host().explain(error).message));
-        let may_have_run = self.call_id.take().is_some();
-        match (error.code, error.status) {
-            (Code::InvalidOption | Code::ToolHidden, _) => Exit::Usage,
-            (Code::Unauthorized | Code::SignInFailed, _) | (_, Some(401 | 403)) => Exit::SignInNeeded,
-            (Code::ConnectionFailed | Code::DnsFailed | Code::TlsFailed, _) => Exit::Unreachable,
-            (Code::ConnectionLost | Code::Timeout, _) | (_, Some(502..=504)) if !may_have_run => Exit::Unreachable,
-            _ => Exit::Failure,
-        }
+        exit_for(error, self.call_id.take().is_some())
+    }
+}
+
+fn exit_for(error: &Error, may_have_run: bool) -> Exit {
+    match (error.code, error.status) {
+        (Code::InvalidOption | Code::ToolHidden, _) => Exit::Usage,
+        (Code::Unauthorized | Code::SignInFailed, _) | (_, Some(401 | 403)) => Exit::SignInNeeded,
+        (Code::ConnectionFailed | Code::DnsFailed | Code::TlsFailed, _) => Exit::Unreachable,
+        (Code::ConnectionLost | Code::Timeout, _) | (_, Some(502..=504)) if !may_have_run => Exit::Unreachable,
+        _ => Exit::Failure,
     }
 }
