@@ -22,7 +22,10 @@ const files = readdirSync(at('src'), { recursive: true })
 
 /** From the crate's root. */
 function importsOf({ text, module }) {
-  const trees = [...all(text, /\buse ((?:crate|super)::[^;]+);/g), ...all(text, /(?<!use )\b((?:crate|super)(?:::\w+)+)/g)];
+  const trees = [
+    ...all(text, /\buse ((?:crate|super)::[^;]+);/g),
+    ...all(text, /(?<!use )\b((?:crate|super)(?:::\w+)+)/g),
+  ];
   return trees.flatMap(unfolded).map((path) => {
     const ups = path.filter((part) => part === 'super').length;
     return path[0] === 'crate' ? path.slice(1) : [...module.slice(0, -ups), ...path.slice(ups)];
@@ -37,7 +40,9 @@ function partOf(parent, name) {
   return parts.includes(name) ? name : used.find((path) => parts.includes(path[0]) && path.at(-1) === name)?.[0];
 }
 
-const groups = read('lib.rs').split('\n\n').map((group) => all(group, /^pub mod (\w+);/gm));
+const groups = read('lib.rs')
+  .split('\n\n')
+  .map((group) => all(group, /^pub mod (\w+);/gm));
 const rankOf = (name) => groups.findIndex((group) => group.includes(name));
 const [faults, needs] = [[], new Map()];
 

@@ -1,7 +1,7 @@
 // The subcommands that end with a report on stdout.
 import type { GangwayError } from '../core/errors.ts';
 import { launch } from '../core/launch.ts';
-import { type Launch, Program } from '../generated/gangway.js';
+import { type Launch, type Program, startCheck, startLogin, startLogout, startStatus } from '../generated/gangway.js';
 import type { CheckReport, SignInReport, SignOutReport, Step } from '../generated/twins.ts';
 import type { FileStore } from '../system/file-store.ts';
 import { historyOf } from './sign-ins.ts';
@@ -44,7 +44,7 @@ export async function check(target: Target): Promise<Report> {
   });
   async function checking(): Promise<CheckReport> {
     const forgeries = (await server?.forgeries()) ?? [];
-    return runCommand(target, (launched) => Program.check(launched, forgeries));
+    return runCommand(target, (launched) => startCheck(launched, forgeries));
   }
   const report = await Promise.race([checking(), ...(server ? [server.failed.then(died)] : [])]);
   for (const step of report.steps) {
@@ -58,7 +58,11 @@ export async function check(target: Target): Promise<Report> {
 
 /** Runs `login` or `status`. */
 export async function showSignIn(target: Target, name: 'login' | 'status'): Promise<Report> {
-  const { key, signedIn, stored: details } = await runCommand<SignInReport>(target, Program[name]);
+  const {
+    key,
+    signedIn,
+    stored: details,
+  } = await runCommand<SignInReport>(target, name === 'login' ? startLogin : startStatus);
   const status = { signedIn, ...details };
   const stored = (target.options.store as Partial<FileStore> | undefined)?.describe?.(key);
   const protections = {
@@ -81,7 +85,7 @@ export async function showSignIn(target: Target, name: 'login' | 'status'): Prom
 }
 
 export async function logout(target: Target): Promise<Report> {
-  const data = await runCommand<SignOutReport>(target, Program.logout);
+  const data = await runCommand<SignOutReport>(target, startLogout);
   const done = data.revoked
     ? 'Signed out, and the grant is revoked.'
     : "Signed out here. The grant was not revoked: end it in the provider's settings.";

@@ -1,7 +1,7 @@
 // `tools` and `call`: from the command line to what the core carries out, and from its end to an exit code.
 import { messageOf } from '../core/errors.ts';
 import { type Destination, launch } from '../core/launch.ts';
-import { Program } from '../generated/gangway.js';
+import { startShell } from '../generated/gangway.js';
 import type { Exit, ShellCommand } from '../generated/twins.ts';
 import { load } from '../system/builtin.ts';
 import { type Arguments, usageError } from './arguments.ts';
@@ -67,7 +67,7 @@ async function carryOut(command: ShellCommand, terminal: ShellTerminal, target: 
   // The boot must not use up the time that the core allows for an answer.
   await Promise.race([server?.ready.then(() => (isUp = true)), cutShort]);
   if (!isUp) return cutShort;
-  const driver = launch(platform, options, (launched) => Program.shell(launched, command, terminal));
+  const driver = launch(platform, options, (launched) => startShell(launched, command, terminal));
   let exitCode: number | undefined;
   void cutShort.then((code) => {
     exitCode = code;

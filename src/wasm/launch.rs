@@ -21,9 +21,12 @@ use crate::{
 /// Passing it to a `Program` uses it up.
 #[wasm_bindgen]
 pub struct Launch {
-    pub(super) operations: Rc<Operations>,
-    pub(super) host: Rc<Host>,
-    pub(super) target: Target,
+    #[wasm_bindgen(skip)]
+    pub operations: Rc<Operations>,
+    #[wasm_bindgen(skip)]
+    pub host: Rc<Host>,
+    #[wasm_bindgen(skip)]
+    pub target: Target,
 }
 
 #[wasm_bindgen]
@@ -62,7 +65,7 @@ impl Launch {
     }
 
     /// For the commands that take each of several servers in turn.
-    pub(super) fn config(&self) -> Result<Rc<Config>> {
+    pub fn config(&self) -> Result<Rc<Config>> {
         match &self.target {
             Target::One(_, config) => Ok(config.clone()),
             Target::Several(_) => Err(Code::Internal.error("This command is for one server.")),

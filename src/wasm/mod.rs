@@ -1,4 +1,4 @@
-//! The boundary with JavaScript. `modules/gateway` adds the gateway to it.
+//! The boundary with JavaScript. `modules/gangway` adds the subcommands to it, and `modules/gateway` the gateway.
 //!
 //! Each `Program` is one root future that its host polls. No queue is shared between programs, so a
 //! Worker's requests never wake one another, and a trap surfaces as an exception from `poll`.
@@ -17,12 +17,14 @@ mod signer;
 mod terminal;
 mod values;
 
+pub use launch::Launch;
 pub use operations::{Driver, Operation, Operations, ReadAhead};
 pub use ports::ports;
 pub use program::Program;
-pub use services::{JsStore, Services};
+pub use services::{JsStore, Served, Services};
 pub use signer::{ImportedKey, WebCrypto};
-pub use values::Thrown;
+pub use terminal::JsTerminal;
+pub use values::{Thrown, from_js};
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen(start)]

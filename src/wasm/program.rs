@@ -16,13 +16,10 @@ use super::{
     launch::Launch,
     operations::Operations,
     output::Outbox,
-    services::Served,
-    terminal::JsTerminal,
-    values::{Thrown, error_from_js, from_js, to_js},
+    values::{Thrown, error_from_js, to_js},
 };
 use crate::{
     bridge,
-    commands::{account, check, shell},
     error::{Code, Result},
     host::Host,
     net::Headers,
@@ -85,43 +82,6 @@ impl Program {
             Ok(())
         };
         Ok(Self { outbox, ..Self::new(operations, host, main) })
-    }
-
-    /// `forgeries` are the tokens that the server is expected to refuse.
-    pub fn check(
-        launch: Launch,
-        #[wasm_bindgen(unchecked_param_type = "Forgery[]")] forgeries: JsValue,
-    ) -> Result<Self, Thrown> {
-        let main = check::check(launch.host.clone(), launch.config()?, from_js(forgeries, Code::Internal)?);
-        Ok(Self::new(launch.operations, launch.host, main))
-    }
-
-    /// `tools` or `call`. Ending operation 0 interrupts it.
-    pub fn shell(
-        launch: Launch,
-        #[wasm_bindgen(unchecked_param_type = "ShellCommand")] command: JsValue,
-        terminal: JsTerminal,
-    ) -> Result<Self, Thrown> {
-        let Launch { operations, host, target } = launch;
-        let (stop, terminal) = (operations.begin(), Rc::new(Served(operations.clone(), terminal)));
-        let interruption = Box::pin(async move { drop(stop.end().await) });
-        let main = shell::run(host.clone(), target, from_js(command, Code::Internal)?, terminal, interruption);
-        Ok(Self::new(operations, host, main))
-    }
-
-    pub fn login(launch: Launch) -> Result<Self, Thrown> {
-        let main = account::login(launch.host.clone(), launch.config()?);
-        Ok(Self::new(launch.operations, launch.host, main))
-    }
-
-    pub fn logout(launch: Launch) -> Result<Self, Thrown> {
-        let main = account::logout(launch.host.clone(), launch.config()?);
-        Ok(Self::new(launch.operations, launch.host, main))
-    }
-
-    pub fn status(launch: Launch) -> Result<Self, Thrown> {
-        let main = account::status(launch.host.clone(), launch.config()?);
-        Ok(Self::new(launch.operations, launch.host, main))
     }
 
     pub fn head(&self, id: u32, status: u16, headers: String) {

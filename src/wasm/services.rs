@@ -101,7 +101,7 @@ impl Services {
 }
 
 /// A service of the host, with the program that waits for it.
-pub(super) struct Served<T>(pub Rc<Operations>, pub T);
+pub struct Served<T>(pub Rc<Operations>, pub T);
 
 impl Served<Option<JsStore>> {
     fn ask<T: DeserializeOwned + 'static>(&self, call: impl FnOnce(&JsStore) -> Promise) -> Pending<T> {

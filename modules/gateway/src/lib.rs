@@ -1,4 +1,4 @@
-//! `gateway.wasm`, which a Worker loads: all that `gangway.wasm` has, and the gateway.
+//! `gateway.wasm`, which a Worker loads: the exports of `mcp_gangway::wasm`, and the gateway.
 #![cfg(target_arch = "wasm32")]
 
 mod gateway;

@@ -12,7 +12,8 @@ import { entriesOf, rosterFor } from './file.ts';
 export async function withConfig(args: Arguments, asJson: boolean, terminal: Terminal | undefined): Promise<number> {
   const [first, ...rest] = args.words;
   const command = EACH_COMMANDS.find((each) => each === first);
-  const run = first === 'tools' || first === 'call' ? await (await import('../shell.ts')).shell(first, args, rest) : undefined;
+  const run =
+    first === 'tools' || first === 'call' ? await (await import('../shell.ts')).shell(first, args, rest) : undefined;
   if (run ? run.words.length > 0 : first !== undefined && !command)
     throw usageError('--config takes the place of a URL, and of run.');
   const entries = await entriesOf(args, args.text('config') ?? '');
