@@ -1,38 +1,18 @@
 // One call from a shell, from the start of the process to its end.
 import assert from 'node:assert/strict';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { run } from '../../scripts/tools.mjs';
-import { at, finish } from '../support/basics.mjs';
+import { finish } from '../support/basics.mjs';
 import { COMMAND, sandboxWith } from '../support/command.mjs';
 import { printTable, samplesOf, startServer } from './bench.mjs';
-
-/** They are large, so only this section installs them. */
-const RIVALS = { '@modelcontextprotocol/inspector': '2.19.0', mcporter: '0.12.3' };
-const FOLDER = at('target', 'shell-rivals');
-
-function installRivals() {
-  const [manifest, stamp] = [JSON.stringify({ private: true, dependencies: RIVALS }), join(FOLDER, 'installed')];
-  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === manifest) return;
-  mkdirSync(FOLDER, { recursive: true });
-  writeFileSync(join(FOLDER, 'package.json'), manifest);
-  run('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', '--prefix=.'], {
-    cwd: FOLDER,
-    stdio: ['ignore', 2, 2],
-  });
-  writeFileSync(stamp, manifest);
-}
-
-const installed = (name) => [process.execPath, join(FOLDER, 'node_modules', '.bin', name)];
+import { rival } from './rivals.mjs';
 
 const CALLERS = {
   'mcp-gangway call': (url) => [...COMMAND, 'call', url, 'echo', 'text=ahoy'],
   'Inspector --cli': (url) => [
-    ...installed('mcp-inspector'),
+    ...rival('mcp-inspector'),
     ...`--cli ${url} --transport http --method tools/call --tool-name echo --tool-arg text=ahoy`.split(' '),
   ],
   'mcporter call': (url) => [
-    ...installed('mcporter'),
+    ...rival('mcporter'),
     ...`call --http-url ${url} --allow-http --tool echo --args {"text":"ahoy"}`.split(' '),
   ],
 };
@@ -47,7 +27,6 @@ async function time(t, [program, ...args], { env }) {
 
 /** Resolves to the targets that were missed. */
 export async function shell(t, { rounds = 11 }) {
-  installRivals();
   const [url, sandbox, samples] = [`${await startServer(t)}/handshake`, sandboxWith(t), samplesOf(CALLERS)];
   for (let round = 0; round < rounds; round++) {
     for (const [name, command] of Object.entries(CALLERS)) await samples.take(name, time(t, command(url), sandbox));
