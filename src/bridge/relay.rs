@@ -80,7 +80,7 @@ impl Relay {
         };
         match message.kind() {
             Kind::Request => self.start_call(message, caller),
-            Kind::Notification if message.method() == method::CANCELLED => self.cancel(message),
+            Kind::Notification if message.method() == method::CANCELLED => self.cancel(message, caller),
             Kind::Notification => self.notify(message, caller),
             // The server's parser might take it for a request, which no policy would have seen.
             Kind::Result | Kind::Error if message.is_ambiguous() => {
@@ -153,8 +153,8 @@ impl Relay {
     }
 
     /// Counts a notification or a reply as in flight until the guard is dropped.
-    fn begin_delivery(self: &Rc<Self>, caller: Option<&Caller>) -> Guard {
-        let (this, held) = (self.clone(), caller.and_then(|caller| caller.held.clone()));
+    fn begin_delivery(self: &Rc<Self>, caller: &Caller) -> Guard {
+        let (this, held) = (self.clone(), caller.held.clone());
         self.deliveries.set(self.deliveries.get() + 1);
         Box::new(Finally::new(move || {
             drop(held);
@@ -171,7 +171,7 @@ impl Relay {
 
     fn notify(self: &Rc<Self>, notification: Message, caller: &Caller) {
         let (this, turn, delivery) =
-            (self.clone(), self.gate.enter(notification.method()), self.begin_delivery(Some(caller)));
+            (self.clone(), self.gate.enter(notification.method()), self.begin_delivery(caller));
         self.host.tasks.detach(async move {
             turn.await;
             this.send(notification).await;
@@ -181,16 +181,16 @@ impl Relay {
 
     /// Passes the gate: the call that waits for it may be the one that holds the gate.
     fn reply(self: &Rc<Self>, message: Message, caller: &Caller) {
-        self.questions.settle(QuestionReply { message, held: Some(self.begin_delivery(Some(caller))) });
+        self.questions.settle(QuestionReply { message, held: Some(self.begin_delivery(caller)) });
     }
 
-    fn cancel(self: &Rc<Self>, cancellation: Message) {
+    fn cancel(self: &Rc<Self>, cancellation: Message, caller: &Caller) {
         let call = cancellation.get("requestId").and_then(Id::from_json).and_then(|id| self.calls.take(&id, None));
         self.lightened.notify();
         if call.as_ref().is_some_and(|call| !call.has_started) {
             return;
         }
-        let (this, task, delivery) = (self.clone(), call.map(|call| call.task), self.begin_delivery(None));
+        let (this, task, delivery) = (self.clone(), call.map(|call| call.task), self.begin_delivery(caller));
         self.host.tasks.detach(async move {
             // The socket is closed after the cancellation has arrived, or the server would see only a broken stream.
             let mut sending = pin!(this.send(cancellation));
@@ -218,7 +218,7 @@ impl Relay {
 
     /// Whether anything is under way that `save` would lose.
     pub fn is_working(&self) -> bool {
-        !self.is_idle() || self.questions.is_any_open()
+        !self.is_idle() || self.questions.is_any_open() || self.status().is_waiting_for_client
     }
 
     /// Ends what waits on a client that has sent its last message, and gives the rest time to finish.

@@ -217,6 +217,7 @@ impl Server for Translator {
             .with("session", saved_if(Pairing::Session))
             .with("translation", saved_if(Pairing::ToModern))
             .with_some("tasks", self.session_tasks.get().filter(|tasks| tasks.are_offered()).map(|_| "true"))
+            .with("forModernClient", saved_if(Pairing::ToHandshake))
             .with("cookies", serde_json::to_string(&self.endpoint.save_cookies()).unwrap_or_default())
             .json()
     }
@@ -232,6 +233,9 @@ impl Server for Translator {
         } else if let Some(translation) = saved.get("translation").filter(|json| *json != "null") {
             self.to_modern().restore(translation)?;
             self.apply(Event::TranslatingToModern);
+        } else if let Some(session) = saved.get("forModernClient").filter(|json| *json != "null") {
+            self.to_handshake().restore(session)?;
+            self.apply(Event::TranslatingToHandshake);
         }
         Ok(())
     }

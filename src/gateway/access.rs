@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use url::Url;
 
-use super::{Gateway, Request, RequestContext, jwks, reply::Rejection};
+use super::{Gateway, Request, RequestContext, jwks, reply::Rejection, scopes};
 use crate::{error::Code, host::Host, secret::base64url};
 
 pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
@@ -106,7 +106,8 @@ pub async fn authenticate(context: &RequestContext, request: &Request) -> Result
         Box::pin(jwks::verify(context, jwt, &token)).await?.map_err(|why| refuse(401, Some("invalid_token"), why))?;
     let identity = identity_of(gateway, &claims, origin.clone())
         .ok_or_else(|| refuse(401, Some("invalid_token"), "The token has no sub."))?;
-    if !jwt.scopes.iter().all(|scope| identity.scopes.contains(scope)) {
+    if !jwt.scopes.iter().all(|scope| scopes::is_granted(scope, &identity.scopes)) {
+        context.notes.subject.replace(identity.subject);
         return Err(refuse(403, Some("insufficient_scope"), "The token lacks a required scope."));
     }
     let until = identity.expires_ms.unwrap_or(now).min(now + VERIFIED_MS);
@@ -127,12 +128,24 @@ fn identity_of(gateway: &Gateway, claims: &Value, origin: String) -> Option<Iden
 }
 
 fn challenge(gateway: &Gateway, origin: &str, status: u16, error: Option<&str>, reason: &str) -> Rejection {
+    let required = gateway.options.jwt.as_ref().map_or(&[][..], |jwt| &jwt.scopes);
+    challenge_for(gateway, origin, status, error, reason, required)
+}
+
+pub fn challenge_for(
+    gateway: &Gateway,
+    origin: &str,
+    status: u16,
+    error: Option<&str>,
+    reason: &str,
+    scopes: &[String],
+) -> Rejection {
     let jwt = gateway.options.jwt.as_ref();
     let parameters = [
         ("realm", Some("mcp".to_owned())),
         ("error", error.map(String::from)),
         ("error_description", error.map(|_| reason.to_owned())),
-        ("scope", jwt.map(|jwt| jwt.scopes.join(" ")).filter(|scope| !scope.is_empty())),
+        ("scope", Some(scopes.join(" ")).filter(|scope| !scope.is_empty())),
         ("resource_metadata", jwt.map(|_| format!("{origin}{METADATA_PATH}{}", gateway.options.path))),
     ];
     let quoted = parameters.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", json!(value?))));

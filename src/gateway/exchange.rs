@@ -1,5 +1,7 @@
 //! What the gateway asks of the Worker runtime.
 
+use std::rc::Rc;
+
 use futures_util::future::LocalBoxFuture;
 use url::Url;
 
@@ -28,6 +30,18 @@ pub trait Responder {
     fn end(&self);
     /// Resolves when the client has gone.
     fn gone(&self) -> LocalBoxFuture<'_, ()>;
+    /// In the Worker: opens a WebSocket to the named Durable Object, for as long as this response lasts.
+    fn link(&self, object: &str, headers: &Headers) -> Link;
+}
+
+/// The Worker's end of a WebSocket to an object. Nothing may be sent before something has arrived.
+///
+/// The object gets it as a request, and accepts it with status 101. The socket outlives the object's program: each
+/// new one gets it again, as a request with the method `RESUME` and the headers that it was accepted with.
+pub struct Link {
+    /// Each chunk is one message. Dropping it closes the socket.
+    pub incoming: Body,
+    pub send: Rc<dyn Fn(&[u8])>,
 }
 
 pub trait Objects {

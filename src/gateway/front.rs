@@ -1,14 +1,19 @@
 //! What the Worker itself does with a request: it serves what needs no state, and forwards the rest.
 
-use std::rc::Rc;
+use std::{rc::Rc, slice};
 
 use super::{
-    Identity, Request, RequestContext, Responder, access, calls,
+    Identity, Request, RequestContext, Responder, access,
+    account::{self, Account},
+    calls::{self, Origin},
+    exchange::Link,
+    link::{self, Connection},
     load::Lease,
     params,
     reply::{Rejection, Reply},
     screening,
     ticket::{Purpose, Ticket},
+    trace, translation,
 };
 use crate::{
     config::Protocol,
@@ -27,14 +32,16 @@ const SERVER_CACHE_MS: u64 = 10 * 60_000;
 /// It is stored with its session, in a value of 2 MB at most, where a byte may take four.
 const INITIALIZE_BYTES: usize = 256 << 10;
 /// All that an object is told. The caller's token and cookies stop here.
-const FORWARDED: [&str; 3] = ["origin", "upgrade", "content-type"];
+const FORWARDED: [&str; 4] = ["origin", "content-type", trace::PARENT, trace::STATE];
 
 pub async fn serve(context: RequestContext, mut request: Request, responder: Rc<dyn Responder>) {
     let mut reply = Reply::new(&context.gateway, &request, responder);
     if let Err(rejection) = route(&context, &mut request, &mut reply).await {
+        rejection.log(&context);
         screening::discard_body(&context.host, &mut request).await;
         reply.refuse(rejection);
     }
+    context.notes.key_fetch.landed().await;
 }
 
 async fn route(context: &RequestContext, request: &mut Request, reply: &mut Reply) -> Result<(), Rejection> {
@@ -73,13 +80,23 @@ async fn route(context: &RequestContext, request: &mut Request, reply: &mut Repl
         return Ok(());
     }
     let identity = access::authenticate(context, request).await?;
+    context.notes.account.set(Account::of(gateway, &identity, &request.headers));
+    context.notes.subject.replace(identity.subject.clone());
+    let is_upgrade = request.headers.get("upgrade").is_some_and(|it| it.eq_ignore_ascii_case("websocket"));
+    if is_upgrade && access::subprotocols(request).any(|protocol| protocol == "mcp") {
+        reply.headers.push("sec-websocket-protocol", "mcp");
+    }
     let front = Front { context, identity, reply };
     match (request.method.as_str(), screening::session_of(&request.headers)?) {
-        ("GET", _) if request.headers.get("upgrade").is_some_and(|it| it.eq_ignore_ascii_case("websocket")) => {
-            let protocol = access::subprotocols(request).find(|protocol| *protocol == "mcp").map(String::from);
-            front.forward(request, Purpose::Socket, &random_token()?, protocol, &[]);
+        ("GET", _) if is_upgrade => {
+            let (id, socket) = (random_token()?, Connection::Socket(&mut request.body));
+            link::hold(context, &front.identity, socket, reply, || front.link(Purpose::Socket, &id)).await?;
         }
-        ("GET" | "DELETE", Some(id)) => front.forward(request, Purpose::Session, &id, None, &[]),
+        ("GET", Some(id)) => {
+            link::hold(context, &front.identity, Connection::Stream, reply, || front.link(Purpose::Session, &id))
+                .await?;
+        }
+        ("DELETE", Some(id)) => front.forward(request, Purpose::Session, &id, None, &[]),
         ("POST", Some(id)) => {
             let (body, _lease) = screening::read_post(context, request).await?;
             front.forward(request, Purpose::Session, &id, None, &body);
@@ -101,13 +118,25 @@ struct Front<'a> {
 
 impl Front<'_> {
     /// An object's name depends on its caller, so another caller's session id leads to an empty one.
-    fn forward(&self, request: &Request, purpose: Purpose, id: &str, detail: Option<String>, body: &[u8]) {
+    fn object(&self, purpose: Purpose, id: &str) -> String {
         let kind = if purpose == Purpose::Translation { "translation" } else { "session" };
-        let name = access::digest(&[kind, &self.identity.key(&self.context.gateway), id]);
+        access::digest(&[kind, &self.identity.key(&self.context.gateway), id])
+    }
+
+    fn with_ticket(&self, headers: Headers, purpose: Purpose, detail: Option<String>) -> Headers {
+        let ticket = Ticket { purpose, identity: Identity::clone(&self.identity), detail };
+        ticket.attach(self.context.notes.account.get().attach(headers))
+    }
+
+    fn forward(&self, request: &Request, purpose: Purpose, id: &str, detail: Option<String>, body: &[u8]) {
         let kept = FORWARDED.iter().filter_map(|name| Some((name, request.headers.get(name)?)));
         let headers = kept.fold(Headers::default(), |all, (name, value)| all.with(name, value));
-        let ticket = Ticket { purpose, identity: Identity::clone(&self.identity), detail };
-        self.reply.forward(&name, &ticket.attach(headers), body);
+        self.reply.forward(&self.object(purpose, id), &self.with_ticket(headers, purpose, detail), body);
+    }
+
+    fn link(&self, purpose: Purpose, id: &str) -> Link {
+        let headers = self.with_ticket(Headers::default().with("upgrade", "websocket"), purpose, None);
+        self.reply.responder.link(&self.object(purpose, id), &headers)
     }
 
     async fn post_without_session(&self, request: &mut Request) -> Result<(), Rejection> {
@@ -128,12 +157,13 @@ impl Front<'_> {
         self.modern(request, message, lease).await
     }
 
-    async fn modern(&self, request: &Request, message: Message, lease: Lease) -> Result<(), Rejection> {
+    async fn modern(&self, request: &Request, mut message: Message, lease: Lease) -> Result<(), Rejection> {
         let RequestContext { gateway, host, .. } = self.context;
         let (key, now) = (self.identity.key(gateway), host.unix_ms());
         let cache = gateway.server_caches.get(&key, now);
         let cache = cache.unwrap_or_else(|| gateway.server_caches.insert(&key, Rc::default(), now + SERVER_CACHE_MS));
         screening::check_modern(&request.headers, &message, cache.param_headers())?;
+        trace::adopt(&request.headers, &mut message);
 
         let never_translates = (gateway.config.options.protocol == Protocol::Legacy).then_some(Era::Modern);
         let era = match never_translates.or(gateway.known_era(now)) {
@@ -148,14 +178,16 @@ impl Front<'_> {
             let address = request.headers.get("cf-connecting-ip").filter(|_| self.identity.subject.is_none());
             let traits =
                 [about.get(meta::CLIENT_INFO), about.get(meta::CAPABILITIES), address].map(Option::unwrap_or_default);
-            self.forward(request, Purpose::Translation, &access::digest(&traits), None, message.as_str().as_bytes());
-            return Ok(());
+            let id = access::digest(&traits);
+            return self.translated(request, message, lease, &id).await;
         }
-        lease.admit(1)?;
+        account::admit(self.context, &lease, slice::from_ref(&message)).await?;
         let context = params::passing_on(self.context, &request.headers);
         let layers = Layers { cache, era: Some(Era::Modern), relays_version_refusals: true, stands_in: false };
         let relay = context.relay(&self.identity, &gateway.config, &layers, None)?;
-        calls::serve_modern(&context, &relay, message, &self.identity, self.reply, lease, Box::new(|_| {})).await;
+        let origin = Origin::new(&context, &self.identity, lease);
+        calls::serve_modern(&relay, message, &origin, self.reply, Box::new(|_| None)).await;
+        drop(origin);
         // The upstream was deployed anew, and this request had a session of its own to get its answer.
         if relay.status().era == Some(Era::Handshake) {
             gateway.learn_era(Era::Handshake, host.unix_ms());
@@ -164,10 +196,20 @@ impl Front<'_> {
         Ok(())
     }
 
+    async fn translated(&self, request: &Request, message: Message, lease: Lease, id: &str) -> Result<(), Rejection> {
+        if message.method() != method::LISTEN || message.kind() != Kind::Request {
+            self.forward(request, Purpose::Translation, id, None, message.as_str().as_bytes());
+            return Ok(());
+        }
+        account::admit(self.context, &lease, slice::from_ref(&message)).await?;
+        let (origin, link) = (Origin::new(self.context, &self.identity, lease), self.link(Purpose::Translation, id));
+        Ok(translation::serve_listen(message, &origin, self.reply, link).await?)
+    }
+
     async fn find_era(&self, message: &Message) -> Result<Era, Rejection> {
         let RequestContext { gateway, host, .. } = self.context;
         let lease = Lease::new(self.context);
-        lease.admit(1)?;
+        lease.admit(slice::from_ref(message))?;
         let endpoint = self.context.endpoint(&self.identity, &gateway.config)?;
         let translator = Layers::default().translator(&endpoint, &(Rc::new(Nobody) as Rc<dyn Client>));
         let unknown = || Code::BadResponse.error("The upstream gave no answer to server/discover.");

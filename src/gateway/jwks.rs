@@ -24,10 +24,16 @@ const KEYS_MS: u64 = 10 * 60_000;
 const STALE_KEYS_MS: u64 = 24 * 3_600_000;
 /// Keeps made-up key ids and an outage from becoming a flood of requests to the issuer.
 const PAUSE_MS: u64 = 5_000;
-/// How long one request's fetch stands for all, since the runtime may end that request without a word.
+/// How long a fetch may take. For so long it stands for all requests, even if the runtime ends its own without a word.
 const FETCH_MS: u64 = 10_000;
 /// A request cannot be woken by the one that fetches, so it looks this often.
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
+/// How long a caller whose key is cached waits to hear whether the issuer has withdrawn it.
+const PATIENCE_WITH_KEY: Duration = Duration::from_secs(1);
+/// The `typ` of an access token. A logout token, say, is signed by the same keys for the same audience.
+const ACCESS_TOKEN_TYPES: [&str; 3] = ["jwt", "at+jwt", "jose"];
+const LOGOUT_EVENT: &str = "http://schemas.openid.net/event/backchannel-logout";
+const NO_ACCESS_TOKEN: &str = "The token says that it is not an access token.";
 const CLOCK_SKEW_SECONDS: u64 = 5;
 
 #[derive(Default)]
@@ -59,6 +65,10 @@ pub async fn verify(
     let Some(header) = jsonwebtoken::decode_header(token).ok().filter(|it| options.algorithms.contains(&it.alg)) else {
         return Ok(Err("The token is not a JWT signed with an accepted algorithm."));
     };
+    let typ = header.typ.as_deref().unwrap_or("jwt").to_ascii_lowercase();
+    if !ACCESS_TOKEN_TYPES.contains(&typ.strip_prefix("application/").unwrap_or(&typ)) {
+        return Ok(Err(NO_ACCESS_TOKEN));
+    }
     let has_key_younger_than = |ms| keys.is_younger_than(ms, host.unix_ms()) && !keys.matching(&header.kid).is_empty();
     let is_fetching = || host.unix_ms() < keys.fetching_until_ms.get();
     while is_fetching() && !has_key_younger_than(STALE_KEYS_MS) {
@@ -66,18 +76,11 @@ pub async fn verify(
     }
     if !has_key_younger_than(KEYS_MS) && !is_fetching() && host.unix_ms() >= keys.paused_until_ms.get() {
         keys.fetching_until_ms.set(host.unix_ms() + FETCH_MS);
-        let outcome = fetch(context, options).await;
-        keys.fetching_until_ms.set(0);
-        match outcome {
-            Ok(fetched) => {
-                keys.by_id.replace(fetched);
-                keys.fetched_ms.set(Some(host.unix_ms()));
-                context.gateway.verified.clear();
-            }
-            Err(error) => host.log(Level::Warn, format!("The issuer's keys could not be fetched. {error}")),
-        }
-        if !has_key_younger_than(KEYS_MS) {
-            keys.paused_until_ms.set(host.unix_ms() + PAUSE_MS);
+        let refreshing = context.notes.key_fetch.join(&host.tasks, || refresh(context.clone(), header.kid.clone()));
+        if has_key_younger_than(STALE_KEYS_MS) {
+            host.within(PATIENCE_WITH_KEY, refreshing).await;
+        } else {
+            refreshing.await?;
         }
     }
     if !keys.is_younger_than(STALE_KEYS_MS, host.unix_ms()) {
@@ -93,7 +96,11 @@ pub async fn verify(
     (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
     let mut reason = "The token is not signed by a key of the issuer.";
     for key in keys.matching(&header.kid) {
-        reason = match jsonwebtoken::decode(token, &key, &validation).map_err(|error| error.into_kind()) {
+        reason = match jsonwebtoken::decode::<Value>(token, &key, &validation).map_err(|error| error.into_kind()) {
+            // A logout token need not have a `typ`.
+            Ok(verified) if verified.claims.get("events").is_some_and(|it| it.get(LOGOUT_EVENT).is_some()) => {
+                NO_ACCESS_TOKEN
+            }
             Ok(verified) => return Ok(Ok(verified.claims)),
             Err(ErrorKind::ExpiredSignature | ErrorKind::ImmatureSignature) => {
                 "The token has expired or is not valid yet."
@@ -105,6 +112,26 @@ pub async fn verify(
         };
     }
     Ok(Err(reason))
+}
+
+/// `wanted` is the id of the key that a caller's token names.
+async fn refresh(context: RequestContext, wanted: Option<String>) -> Result<()> {
+    let (keys, host) = (&context.gateway.keys, &context.host);
+    let Some(options) = &context.gateway.options.jwt else { return Ok(()) };
+    let outcome = host.within(Duration::from_millis(FETCH_MS), fetch(&context, options)).await;
+    keys.fetching_until_ms.set(0);
+    match outcome.unwrap_or_else(|| Err(Code::Timeout.error("The issuer did not answer in time."))) {
+        Ok(fetched) => {
+            keys.by_id.replace(fetched);
+            keys.fetched_ms.set(Some(host.unix_ms()));
+            context.gateway.verified.clear();
+        }
+        Err(error) => host.log(Level::Warn, format!("The issuer's keys could not be fetched. {error}")),
+    }
+    if !keys.is_younger_than(KEYS_MS, host.unix_ms()) || keys.matching(&wanted).is_empty() {
+        keys.paused_until_ms.set(host.unix_ms() + PAUSE_MS);
+    }
+    Ok(())
 }
 
 async fn fetch(context: &RequestContext, options: &JwtOptions) -> Result<Vec<(Option<String>, DecodingKey)>> {

@@ -4,14 +4,18 @@
 //! Whatever must wait across requests lives in a Durable Object.
 
 mod access;
+mod account;
 mod cache;
+mod call_ids;
 mod calls;
 mod credential;
 mod durable_object;
 mod exchange;
 mod front;
 mod jwks;
+mod link;
 mod load;
+mod notes;
 mod operator;
 mod options;
 mod params;
@@ -19,12 +23,16 @@ mod parking;
 mod permissions;
 mod reply;
 mod response_queue;
+mod scopes;
 mod screening;
 mod servers;
 mod session;
+mod session_store;
 mod socket;
 mod stand_in;
 mod ticket;
+mod trace;
+mod translation;
 mod upstream;
 mod upstream_budget;
 
@@ -36,7 +44,7 @@ use std::{
 use access::Identity;
 use cache::Cache;
 pub use durable_object::DurableObject;
-pub use exchange::{Objects, Request, Responder};
+pub use exchange::{Link, Objects, Request, Responder};
 pub use front::serve;
 pub use operator::Operator;
 use options::GatewayOptions;
@@ -48,6 +56,7 @@ use crate::{
     error::Result,
     host::{Host, Ports},
     layers::{Layers, ServerCache},
+    router,
     server::Era,
     transport::Endpoint,
 };
@@ -86,7 +95,7 @@ impl Gateway {
             keys: jwks::Keys::default(),
             verified: Cache::new(4096),
             tokens: credential::Tokens::default(),
-            server_caches: Cache::new(64),
+            server_caches: Cache::new(1024),
             era: Cell::default(),
             load: load::Load::default(),
         }))
@@ -94,6 +103,17 @@ impl Gateway {
 
     fn upstream(&self, name: &str) -> Option<&Rc<Upstream>> {
         self.upstreams.iter().find(|upstream| upstream.name == name)
+    }
+
+    /// For the log: the server that a tool or prompt of this name belongs to.
+    fn server_of(&self, name: Option<&str>) -> Option<String> {
+        let is_its = |upstream: &&Rc<Upstream>| {
+            let prefix =
+                || upstream.config.options.prefix.clone().unwrap_or_else(|| router::prefix_for(&upstream.name));
+            self.upstreams.len() == 1
+                || name.and_then(|name| name.split_once('_')).is_some_and(|(it, _)| it == prefix())
+        };
+        self.upstreams.iter().find(is_its).map(|upstream| upstream.name.clone())
     }
 
     fn known_era(&self, now_ms: u64) -> Option<Era> {
@@ -114,9 +134,14 @@ pub struct RequestContext {
     pub operator: Rc<dyn Operator>,
     /// In an object: its caller as of the last request, whose token may have other claims than the first one's.
     pub latest_caller: Rc<RefCell<Option<Rc<Identity>>>>,
+    notes: Rc<notes::Notes>,
 }
 
 impl RequestContext {
+    pub fn new(gateway: &Rc<Gateway>, host: Rc<Host>, objects: Rc<dyn Objects>, operator: Rc<dyn Operator>) -> Self {
+        Self { gateway: gateway.clone(), host, objects, operator, latest_caller: Rc::default(), notes: Rc::default() }
+    }
+
     fn latest(&self, identity: &Rc<Identity>) -> Rc<Identity> {
         self.latest_caller.borrow().as_ref().unwrap_or(identity).clone()
     }

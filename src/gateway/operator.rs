@@ -6,4 +6,6 @@ use crate::host::Pending;
 pub trait Operator {
     /// What `policy` returns, as JSON.
     fn policy(&self, caller: &str) -> Pending<String>;
+    /// Counts one call under a key, and says whether `rateLimit` allows it.
+    fn is_within_rate(&self, key: &str) -> Pending<bool>;
 }

@@ -10,7 +10,7 @@ use url::Url;
 use crate::{
     config::{self, invalid},
     error::Result,
-    issuer::{Issuer, Lifetime},
+    issuer::{Issuer, Lifetime, TokenType},
     net::address,
 };
 
@@ -37,6 +37,8 @@ pub struct GatewayOptions {
     pub path: String,
     pub max_message_size: usize,
     pub max_calls: usize,
+    max_calls_per_caller: Option<usize>,
+    pub has_rate_limit: bool,
     pub idle_timeout_ms: u32,
 }
 
@@ -54,6 +56,8 @@ impl Default for GatewayOptions {
             path: "/mcp".into(),
             max_message_size: MESSAGE_BYTES,
             max_calls: 1024,
+            max_calls_per_caller: None,
+            has_rate_limit: false,
             idle_timeout_ms: 30 * 60_000,
         }
     }
@@ -89,6 +93,8 @@ pub struct MintOptions {
     /// The claims of a caller that its token carries on.
     #[serde(default)]
     pub claims: Vec<String>,
+    #[serde(default)]
+    typ: TokenType,
     ttl_seconds: Option<u32>,
     #[serde(skip)]
     key_holder: OnceCell<Rc<Issuer>>,
@@ -100,7 +106,7 @@ impl MintOptions {
         if let Some(loaded) = self.key_holder.get() {
             return Ok(loaded.clone());
         }
-        let loaded = Rc::new(Issuer::new("", "mint.keys", &self.keys)?);
+        let loaded = Rc::new(Issuer::new("", "mint.keys", &self.keys)?.with_type(self.typ));
         Ok(self.key_holder.get_or_init(|| loaded).clone())
     }
 
@@ -140,10 +146,17 @@ impl GatewayOptions {
         if !(1..=LARGEST_MESSAGE_LIMIT).contains(&options.max_message_size) {
             return Err(invalid("maxMessageSize", "it must be between 1 byte and 16 MiB"));
         }
+        if options.max_calls_per_caller == Some(0) {
+            return Err(invalid("maxCallsPerCaller", "it must be at least 1"));
+        }
         if !options.path.starts_with('/') {
             return Err(invalid("path", "it must start with a slash"));
         }
         Ok(options)
+    }
+
+    pub fn calls_per_caller(&self) -> usize {
+        self.max_calls_per_caller.unwrap_or(self.max_calls.div_ceil(super::load::SHARES))
     }
 
     /// Whether anything reads a caller's claims. Otherwise they are not kept.

@@ -1,8 +1,8 @@
-//! Keeps a large call counted while it waits for a modern client's input, since the relay still holds it.
+//! Keeps a call counted while it waits for a modern client's input, since the relay still holds it.
 
-use std::rc::Rc;
+use std::{rc::Rc, slice};
 
-use super::{RequestContext, load::Lease, reply::Rejection};
+use super::{account, calls::Origin, load::Lease, reply::Rejection};
 use crate::{host::Expiring, jsonrpc::Message, limits};
 
 const HANDLE: &str = "requestState";
@@ -12,24 +12,34 @@ const HANDLE: &str = "requestState";
 pub struct Parking(Expiring<Rc<Lease>>);
 
 impl Parking {
+    pub fn is_empty(&self) -> bool {
+        self.0.sum(|_| 1) == 0
+    }
+
     /// Admits a request, and returns what must see its answer.
-    pub fn admit(
+    pub async fn admit(
         self: &Rc<Self>,
-        context: &RequestContext,
         request: &Message,
-        lease: &Lease,
-    ) -> Result<impl Fn(&Message) + use<>, Rejection> {
-        let parked = request.text(HANDLE).and_then(|handle| self.0.take_if(&handle, |_| true));
+        Origin { context, lease, .. }: &Origin,
+    ) -> Result<impl Fn(&mut Message) + use<>, Rejection> {
         // What continues a call is a response in effect, and the only way for that call to make room.
-        if parked.is_none() {
-            lease.admit(1)?;
-        }
-        let held = parked.or_else(|| lease.split_request().map(Rc::new));
-        let (this, host) = (self.clone(), context.host.clone());
-        Ok(move |answer: &Message| {
-            if let (Some(held), Some(handle)) = (&held, answer.text(HANDLE)) {
-                this.0.insert(&host, handle.into(), held.clone(), limits::PARKED_CALL);
+        let held = match request.text(HANDLE).and_then(|handle| self.0.take_if(&handle, |_| true)) {
+            Some(parked) => {
+                lease.admit(&[])?;
+                parked
             }
+            None => {
+                account::admit(context, lease, slice::from_ref(request)).await?;
+                lease.clone()
+            }
+        };
+        let (this, host) = (self.clone(), context.host.clone());
+        Ok(move |answer: &mut Message| {
+            let Some(handle) = answer.text(HANDLE).map(String::from) else { return };
+            held.keep();
+            // The relay keeps the questions too. They are here already, so too many stop only what comes next.
+            held.count_state(answer.as_str().len());
+            this.0.insert(&host, handle, held.clone(), limits::PARKED_CALL);
         })
     }
 }

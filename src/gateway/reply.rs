@@ -2,9 +2,12 @@
 
 use std::rc::Rc;
 
-use super::{Gateway, Request, Responder};
+use serde::{Deserialize, Serialize};
+
+use super::{Gateway, Request, RequestContext, Responder};
 use crate::{
     error::{Code, Error},
+    host::GatewayEntry,
     jsonrpc::Message,
     net::Headers,
     protocol::header,
@@ -14,24 +17,52 @@ use crate::{
 const EXPOSED: &str = "Mcp-Session-Id, WWW-Authenticate, Retry-After";
 
 /// A response that says no.
+#[derive(Serialize, Deserialize)]
 pub struct Rejection {
     status: u16,
-    body: Box<Message>,
-    headers: Headers,
+    /// A JSON-RPC error.
+    body: String,
+    /// In their wire form.
+    headers: String,
+    /// What `body` says, if that is a failure of ours.
+    failure: Option<Box<Error>>,
 }
 
 impl Rejection {
     pub fn new(status: u16, code: Code, message: impl Into<String>) -> Self {
-        Self::of(status, Message::failure("null", &code.error(message)))
+        let failure = code.error(message);
+        let rejection = Self::of(status, Message::failure("null", &failure));
+        Self { failure: Some(Box::new(failure)), ..rejection }
     }
 
     pub fn of(status: u16, body: Message) -> Self {
-        Self { status, body: Box::new(body), headers: Headers::default() }
+        Self { status, body: body.as_str().to_owned(), headers: String::new(), failure: None }
     }
 
-    pub fn with(mut self, name: &str, value: &str) -> Self {
-        self.headers.push(name, value);
-        self
+    pub fn with(self, name: &str, value: &str) -> Self {
+        Self { headers: self.headers().with(name, value).as_wire().to_owned(), ..self }
+    }
+
+    pub fn headers(&self) -> Headers {
+        Headers::from_wire(self.headers.clone())
+    }
+
+    /// For where there is no HTTP response to refuse with.
+    pub fn failure(&self) -> Error {
+        self.failure.as_deref().cloned().unwrap_or_else(|| Code::InvalidRequest.error("The message was refused."))
+    }
+
+    /// Writes a line in the log if it was the caller who was refused, and not the form of a request.
+    pub fn log(&self, context: &RequestContext) {
+        if let (401 | 403 | 429, Some(failure)) = (self.status, &self.failure) {
+            context.host.ports.reporter.gateway_entry(&GatewayEntry::Refused {
+                status: self.status,
+                code: failure.code,
+                reason: failure.message.clone(),
+                sub: context.notes.subject.borrow().clone(),
+                session: context.notes.session_label.borrow().clone(),
+            });
+        }
     }
 }
 
@@ -93,7 +124,7 @@ impl Reply {
 
     pub fn refuse(&mut self, rejection: Rejection) {
         self.headers.remove(header::SESSION);
-        self.headers.fill_from(&rejection.headers);
-        self.json(rejection.status, &rejection.body.into_line());
+        self.headers.fill_from(&rejection.headers());
+        self.json(rejection.status, rejection.body.as_bytes());
     }
 }

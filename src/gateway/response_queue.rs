@@ -1,4 +1,4 @@
-//! Messages on their way to one HTTP response or WebSocket.
+//! Messages on their way to one HTTP response, WebSocket or link.
 
 use std::{
     cell::{Cell, RefCell},
@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     RequestContext,
-    load::{Lease, SMALL_BYTES, STALL},
+    load::{Lease, SMALL_BYTES, STALL, time_for},
     reply::Reply,
 };
 use crate::{
@@ -18,12 +18,15 @@ use crate::{
     error::Result,
     host::{Finally, Host, Notifier, race},
     jsonrpc::{Kind, Message},
+    net::Headers,
     protocol::{code, header},
     sse,
 };
 
 /// A larger message is written in pieces, so that it stays counted until its client has taken it.
 const PIECE_BYTES: usize = 64 << 10;
+/// What a queued message costs beyond its text.
+const OVERHEAD_BYTES: usize = 256;
 /// What is kept for a client that has not opened its listening stream yet.
 const UNHEARD_MESSAGES: usize = 64;
 const UNHEARD_BYTES: usize = 256 << 10;
@@ -45,7 +48,10 @@ pub struct ResponseQueue {
     readers: Cell<usize>,
     /// Takes the server's messages once this queue's client has gone.
     fallback: Option<Rc<ResponseQueue>>,
+    has_had_message: Cell<bool>,
     is_abandoned: Cell<bool>,
+    /// If the only answer is an error, it goes out as a 403 with these headers.
+    challenge: Cell<Option<Headers>>,
     changed: Notifier,
 }
 
@@ -77,7 +83,9 @@ impl ResponseQueue {
             owed: Cell::new(0),
             readers: Cell::new(0),
             fallback,
+            has_had_message: Cell::new(false),
             is_abandoned: Cell::new(false),
+            challenge: Cell::default(),
             changed: Notifier::default(),
         })
     }
@@ -86,13 +94,46 @@ impl ResponseQueue {
         self.owed.get() > 0
     }
 
-    /// What nobody reads is not counted: it might never make room again.
+    pub fn is_empty(&self) -> bool {
+        self.bytes.get() == 0
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.bytes.get() > SMALL_BYTES
+    }
+
+    pub fn has_had_message(&self) -> bool {
+        self.has_had_message.get()
+    }
+
+    /// Resolves when the reader has taken all but a small last message.
+    pub async fn emptied(&self) {
+        self.changed.until(|| self.is_empty() && self.writing.get() <= PIECE_BYTES).await;
+    }
+
+    /// Whether this client is among those that have left so much unread that no more can be kept.
+    pub fn is_overdrawn(&self) -> bool {
+        self.bytes.get() > PIECE_BYTES && self.lease.has_unread_answers()
+    }
+
+    pub fn challenge_with(&self, headers: Headers) {
+        self.challenge.set(Some(headers));
+    }
+
+    /// Resolves when no answer is owed.
+    pub async fn settled(&self) {
+        self.changed.until(|| !self.is_owed()).await;
+    }
+
+    /// What nobody reads is not counted among the answers: it might never make room again.
     fn count(&self) {
         self.lease.hold_answers(if self.readers.get() > 0 { self.bytes.get() + self.writing.get() } else { 0 });
     }
 
     fn count_writing(&self, bytes: usize) {
-        self.writing.set(bytes);
+        if self.writing.replace(bytes) > PIECE_BYTES {
+            self.changed.notify();
+        }
         self.count();
     }
 
@@ -108,7 +149,7 @@ impl ResponseQueue {
 
     fn pop(&self) -> Option<Message> {
         let message = self.queue.borrow_mut().pop_front()?;
-        self.bytes.set(self.bytes.get() - message.as_str().len());
+        self.bytes.set(self.bytes.get() - message.as_str().len() - OVERHEAD_BYTES);
         self.changed.notify();
         Some(message)
     }
@@ -120,10 +161,8 @@ impl ResponseQueue {
         self.readers.set(self.readers.get() + 1);
         let _leave = Finally::new(|| {
             self.readers.set(self.readers.get() - 1);
-            if !matches!(form, Form::Listening) {
-                self.is_abandoned.set(true);
-                std::iter::from_fn(|| self.pop()).for_each(|unsent| self.send(unsent));
-            }
+            self.is_abandoned.set(true);
+            std::iter::from_fn(|| self.pop()).for_each(|unsent| self.send(unsent));
             self.count_writing(0);
             self.changed.notify();
         });
@@ -132,6 +171,36 @@ impl ResponseQueue {
             reply.responder.end();
         };
         race(writing, reply.responder.gone()).await;
+    }
+
+    /// Hands each message to `write` for as long as this runs. What is left waits for the next reader.
+    pub async fn feed<F: Future>(&self, write: impl Fn(Vec<u8>) -> F) {
+        self.readers.set(self.readers.get() + 1);
+        self.lease.hold_state(0).ok();
+        let _leave = Finally::new(|| {
+            self.readers.set(self.readers.get() - 1);
+            self.trim();
+            self.changed.notify();
+        });
+        loop {
+            let message = self.changed.until_some(|| self.pop()).await;
+            self.count();
+            write(message.into_line()).await;
+        }
+    }
+
+    /// Drops the oldest of what waits for a listening stream, until there is room for the rest.
+    fn trim(&self) {
+        let is_too_much = || {
+            let bytes = self.bytes.get();
+            self.queue.borrow().len() > UNHEARD_MESSAGES
+                || bytes > UNHEARD_BYTES
+                || self.lease.hold_state(bytes).is_err()
+        };
+        while self.readers.get() == 0 && !self.is_owed() && is_too_much() {
+            self.pop();
+        }
+        self.count();
     }
 
     async fn write_all(&self, reply: &Reply, form: &Form, on_step: &dyn Fn()) -> Option<()> {
@@ -158,7 +227,7 @@ impl ResponseQueue {
             on_step();
             match (step, form) {
                 (Step::End, _) => return Some(()),
-                (Step::Message(message), Form::Socket) => reply.responder.write(&message.into_line()).await,
+                (Step::Message(message), Form::Socket) => self.write_whole(reply, message.into_line()).await?,
                 (Step::Message(message), _) => self.write_events(reply, message).await?,
                 (Step::Silence, Form::Socket) => {}
                 (Step::Silence, _) => self.write(reply, sse::COMMENT).await?,
@@ -169,10 +238,20 @@ impl ResponseQueue {
 
     /// `None` if the client has stalled.
     async fn write(&self, reply: &Reply, bytes: &[u8]) -> Option<()> {
+        let started = self.host.now();
         for piece in bytes.chunks(PIECE_BYTES) {
-            self.host.within(STALL, reply.responder.write(piece)).await?;
+            let patience = time_for(bytes.len()).saturating_sub(self.host.since(started));
+            self.host.within(patience.min(STALL), reply.responder.write(piece)).await?;
         }
         Some(())
+    }
+
+    /// A WebSocket's message cannot be written in pieces. It stays counted while the runtime holds it.
+    async fn write_whole(&self, reply: &Reply, line: Vec<u8>) -> Option<()> {
+        let (bytes, taken) = (line.len(), reply.responder.write(&line));
+        drop(line);
+        self.count_writing(bytes);
+        self.host.within(time_for(bytes), taken).await
     }
 
     async fn write_large(&self, reply: &Reply, mut line: Vec<u8>) -> Option<()> {
@@ -182,10 +261,14 @@ impl ResponseQueue {
     }
 
     async fn write_json(&self, reply: &Reply, answer: Message, is_modern: bool) -> Option<()> {
-        let (status, mut headers) = (status_of(&answer, is_modern), reply.json_headers());
+        let (mut status, mut headers) = (status_of(&answer, is_modern), reply.json_headers());
         // An `initialize` that failed has opened no session.
         if answer.kind() == Kind::Error {
             headers.remove(header::SESSION);
+            if let Some(challenge) = self.challenge.take() {
+                status = 403;
+                headers.fill_from(&challenge);
+            }
         }
         let line = answer.into_line();
         if line.len() <= PIECE_BYTES {
@@ -240,18 +323,15 @@ impl Sink for ResponseQueue {
             }
             return;
         }
-        self.bytes.set(self.bytes.get() + message.as_str().len());
+        self.bytes.set(self.bytes.get() + message.as_str().len() + OVERHEAD_BYTES);
         self.queue.borrow_mut().push_back(message);
-        let is_too_much = || self.queue.borrow().len() > UNHEARD_MESSAGES || self.bytes.get() > UNHEARD_BYTES;
-        while self.readers.get() == 0 && !self.is_owed() && is_too_much() {
-            self.pop();
-        }
-        self.count();
+        self.has_had_message.set(true);
+        self.trim();
         self.changed.notify();
     }
 
     fn poll_ready(&self, cx: &mut Context) -> Poll<()> {
-        if self.bytes.get() <= SMALL_BYTES || self.readers.get() == 0 {
+        if !self.is_behind() || self.readers.get() == 0 {
             return Poll::Ready(());
         }
         self.changed.register(cx.waker());

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{
     Request, RequestContext,
-    load::{Lease, SMALL_BYTES, STALL},
+    load::{Lease, STALL, time_for},
     reply::Rejection,
 };
 use crate::{
@@ -44,14 +44,13 @@ pub async fn read_post(context: &RequestContext, request: &mut Request) -> Resul
     let declared = request.headers.get("content-length").map(|text| text.parse().unwrap_or(usize::MAX));
     let (lease, mut body) = (Lease::new(context), Vec::new());
     let mut room = declared.unwrap_or(0);
+    let (host, started) = (&context.host, context.host.now());
     loop {
         check_size(room, limit)?;
         lease.hold_request(room)?;
-        let chunk = match room > SMALL_BYTES {
-            true => context.host.within(STALL, request.body.next()).await,
-            false => Some(request.body.next().await),
-        };
-        let chunk = chunk.ok_or_else(|| Rejection::new(408, Code::Timeout, "The body stopped coming."))?.transpose();
+        let patience = time_for(body.len()).saturating_sub(host.since(started)).min(STALL);
+        let chunk = host.within(patience, request.body.next()).await;
+        let chunk = chunk.ok_or_else(|| Rejection::new(408, Code::Timeout, "The body came too slowly."))?.transpose();
         let Some(chunk) = chunk.map_err(|error| Rejection::new(400, error.code, "The body broke off."))? else { break };
         jsonrpc::append(&mut body, &chunk, declared.unwrap_or(limit));
         room = declared.unwrap_or(body.capacity().min(limit)).max(body.len());

@@ -1,92 +1,136 @@
-//! A handshake-era client's session, which is stored so that it survives its object's eviction.
+//! A conversation with the upstream that outlives requests. It is stored, so it also outlives its object's program.
 
-use std::{
-    cell::{Cell, RefCell},
-    rc::Rc,
-    time::Duration,
-};
+use std::{cell::Cell, rc::Rc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Identity, Request, RequestContext, access, calls,
+    Identity, Request, RequestContext,
+    account::{self, Account},
+    call_ids::{CallId, CallIds},
+    calls::{self, BeforeAnswer, Origin},
     reply::{Rejection, Reply},
     response_queue::{Form, ResponseQueue},
     screening,
+    session_store::SessionStore,
+    trace,
 };
 use crate::{
-    bridge::Relay,
+    bridge::{Relay, Sink},
     error::{Code, Result},
-    host::{Level, Notifier, Pending, race},
+    host::{Notifier, Pending},
     jsonrpc::{Kind, Message, Object},
     layers::Layers,
-    protocol::{header, method},
-    server::HttpTransport,
+    protocol::{self, CATALOGS, header, method},
+    secret::random_token,
+    server::{Era, HttpTransport},
 };
 
-const KEY: &str = "session";
 const FORMAT: u32 = 1;
 
-/// Stored with one more member, `upstream`, which is what the relay saves.
+/// Whom a session serves.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Served {
+    /// A handshake-era client, which names the session in its requests.
+    #[default]
+    Client,
+    Socket,
+    /// The modern clients of one caller, translated for a handshake-era upstream.
+    ModernClients,
+}
+
+/// Stored with one more member, `upstream`, which is what the relay saves. Version 0.1.0 stored the first three.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     format: u32,
     /// A session must not follow a change of configuration to another server.
     upstream_url: String,
     identity: Identity,
+    #[serde(default)]
+    served: Served,
+    #[serde(default)]
+    account: Account,
+    #[serde(default)]
+    label: Option<String>,
+    /// Whether the client was told at `initialize` that nothing will be announced.
+    #[serde(default)]
+    is_silent: Cell<bool>,
 }
 
 pub struct CallerSession {
-    context: RequestContext,
-    identity: Rc<Identity>,
-    relay: Rc<Relay>,
-    /// What the server sends outside any call.
-    unasked: Rc<ResponseQueue>,
-    /// The text in storage. `None` before `initialize` has succeeded, and after the end.
-    stored: RefCell<Option<String>>,
-    alarm_ms: Cell<u64>,
-    /// Counts listening streams, since a new one replaces the old.
-    listeners: Cell<u64>,
-    changed: Notifier,
+    pub context: RequestContext,
+    pub identity: Rc<Identity>,
+    pub relay: Rc<Relay>,
+    /// What the server sends outside any call, and on a WebSocket all else too.
+    pub unasked: Rc<ResponseQueue>,
+    fields: Stored,
+    store: Rc<SessionStore>,
+    ids: CallIds,
+    /// False before a client's `initialize` has succeeded, and after the end.
+    is_open: Cell<bool>,
+    ended: Notifier,
 }
 
 impl CallerSession {
-    pub fn new(context: &RequestContext, identity: &Rc<Identity>) -> Result<Rc<Self>> {
-        let unasked = ResponseQueue::new(context, None);
-        Ok(Rc::new(Self {
-            relay: context.relay(identity, &context.gateway.config, &Layers::default(), Some(unasked.clone()))?,
-            context: context.clone(),
+    pub fn new(context: &RequestContext, identity: &Identity, served: Served) -> Result<Rc<Self>, Rejection> {
+        let fields = Stored {
+            format: FORMAT,
+            upstream_url: context.gateway.servers_digest(),
             identity: identity.clone(),
-            unasked,
-            stored: RefCell::default(),
-            alarm_ms: Cell::new(0),
-            listeners: Cell::new(0),
-            changed: Notifier::default(),
-        }))
+            served,
+            account: context.notes.account.get(),
+            label: Some(format!("{:.12}", random_token()?)),
+            is_silent: Cell::new(false),
+        };
+        Self::assemble(context, fields, None)
     }
 
-    pub async fn restore(context: &RequestContext) -> Result<Option<Rc<Self>>> {
-        let Some(text) = context.host.ports.store.get(KEY).await? else { return Ok(None) };
+    fn assemble(context: &RequestContext, fields: Stored, text: Option<String>) -> Result<Rc<Self>, Rejection> {
+        let (gateway, identity) = (&context.gateway, Rc::new(fields.identity.clone()));
+        context.notes.session_label.replace(fields.label.clone());
+        let is_open = Cell::new(text.is_some() || fields.served != Served::Client);
+        let (store, unasked) = (SessionStore::new(context, text)?, ResponseQueue::new(context, None));
+        let relay = if fields.served == Served::ModernClients {
+            let layers = Layers { era: Some(Era::Handshake), ..Layers::default() };
+            context.relay(&identity, &gateway.translating_config, &layers, None)?
+        } else {
+            context.relay(&identity, &gateway.config, &Layers::default(), Some(unasked.clone()))?
+        };
+        let (context, ids, ended) = (context.clone(), CallIds::default(), Notifier::default());
+        Ok(Rc::new(Self { context, identity, relay, unasked, fields, store, ids, is_open, ended }))
+    }
+
+    /// Takes up what `SessionStore::read` gave. `None` if it cannot be used, and should be erased.
+    pub fn restore(context: &RequestContext, text: &str) -> Result<Option<Rc<Self>>, Rejection> {
         let is_ours =
             |stored: &Stored| stored.format == FORMAT && stored.upstream_url == context.gateway.servers_digest();
-        let Some(stored) = serde_json::from_str(&text).ok().filter(is_ours) else {
-            return context.objects.schedule(None).await.map(|()| None);
-        };
-        let session = Self::new(context, &Rc::new(stored.identity))?;
-        if session.relay.restore(Object::or_empty(Some(&text)).get("upstream").unwrap_or_default()).is_err() {
-            return context.objects.schedule(None).await.map(|()| None);
+        let Some(fields) = serde_json::from_str(text).ok().filter(is_ours) else { return Ok(None) };
+        // No request says whose the session is when its link or its alarm wakes it.
+        if context.latest_caller.borrow().is_none() {
+            context.notes.account.set(fields.account);
+            context.notes.subject.replace(fields.identity.subject.clone());
         }
-        session.stored.replace(Some(text));
-        Ok(Some(session))
+        let session = Self::assemble(context, fields, Some(text.to_owned()))?;
+        let restored = session.relay.restore(Object::or_empty(Some(text)).get("upstream").unwrap_or_default());
+        Ok(restored.is_ok().then_some(session))
+    }
+
+    pub fn served(&self) -> Served {
+        self.fields.served
     }
 
     pub fn is_open(&self) -> bool {
-        self.stored.borrow().is_some()
+        self.is_open.get()
+    }
+
+    pub async fn ended(&self) {
+        self.ended.until(|| !self.is_open()).await;
     }
 
     /// Whether calls are under way, which go on when their client has disconnected.
     pub fn is_working(&self) -> bool {
-        self.relay.is_working()
+        self.relay.is_working() || self.store.is_writing()
     }
 
     /// An HTTP+SSE session is its connection, and cannot be stored.
@@ -98,56 +142,52 @@ impl CallerSession {
         Duration::from_millis(self.context.gateway.options.idle_timeout_ms.into())
     }
 
-    fn in_background(&self, write: Pending<()>) {
-        let host = self.context.host.clone();
-        self.context.host.tasks.detach(async move {
-            if let Err(error) = write.await {
-                host.log(Level::Warn, format!("A session could not be stored. {error}"));
-            }
-        });
-    }
-
-    /// The runtime holds a response back until the writes begun before it are durable.
-    fn save(&self) {
-        let identity = Identity::clone(&self.identity);
-        let stored = Stored { format: FORMAT, upstream_url: self.context.gateway.servers_digest(), identity };
-        let fields = serde_json::to_string(&stored).unwrap_or_default();
-        let text = Object::or_empty(Some(&fields)).with("upstream", self.relay.save()).json();
-        if self.stored.borrow().as_ref() != Some(&text) {
-            self.in_background(self.context.host.ports.store.set(KEY, &text));
-            self.stored.replace(Some(text));
+    /// Whether a listening stream could ever carry anything of the upstream's.
+    pub async fn has_stream(&self) -> bool {
+        match (self.relay.status().era, self.context.notes.remote_streams.get()) {
+            (Some(Era::Modern), _) => !self.fields.is_silent.get(),
+            (Some(Era::Handshake), Some(streams)) if self.can_rest() => !streams.is_none_offered().await,
+            _ => true,
         }
-        self.postpone_expiry();
     }
 
-    /// The alarm is set a tenth late, so that most requests need not move it.
-    fn postpone_expiry(&self) {
-        let timeout = u64::from(self.context.gateway.options.idle_timeout_ms);
-        let earliest = self.context.host.unix_ms() + timeout;
-        if self.is_open() && self.alarm_ms.get() < earliest {
-            self.alarm_ms.set(earliest + timeout / 10);
-            self.in_background(self.context.objects.schedule(Some(self.alarm_ms.get())));
+    /// `None` if there is nothing new to store.
+    pub fn save(&self) -> Option<Pending<()>> {
+        if !self.is_open() {
+            return None;
+        }
+        let fields = serde_json::to_string(&self.fields).unwrap_or_default();
+        self.store.write(Object::or_empty(Some(&fields)).with("upstream", self.relay.save()).json())
+    }
+
+    /// For an answer that promises nothing of the session. A call that has run is never reported as failed.
+    pub fn try_to_save(&self) -> Option<Pending<()>> {
+        let saving = self.save()?;
+        Some(Box::pin(async move { saving.await.or(Ok(())) }))
+    }
+
+    pub fn postpone_expiry(&self) {
+        if self.is_open() {
+            self.store.postpone_expiry();
         }
     }
 
     /// Calls whose clients have left do not count: the upstream may never end them, and nobody can get their answers.
-    pub async fn on_alarm(&self, has_visitors: bool) {
-        if has_visitors {
-            self.alarm_ms.set(0);
-            return self.postpone_expiry();
-        }
-        self.end().await;
+    pub async fn on_alarm(&self, has_client: bool) -> Result<()> {
+        if has_client { self.store.set_alarm_again().await } else { self.end().await }
     }
 
-    async fn end(&self) {
-        self.stored.take();
-        self.changed.notify();
+    /// Fails, and leaves the session as it was, if it cannot be erased.
+    pub async fn end(&self) -> Result<()> {
+        let was_open = self.is_open.take();
+        self.context.objects.schedule(None).await.inspect_err(|_| self.is_open.set(was_open))?;
+        self.ended.notify();
         self.relay.fail_all(&Code::Closed.error("The session was ended."));
-        self.in_background(self.context.objects.schedule(None));
         self.relay.close().await;
+        Ok(())
     }
 
-    /// Serves `initialize`. The session exists only if that succeeds.
+    /// Serves `initialize`. The session exists only if that succeeds, and is stored.
     pub async fn open(self: &Rc<Self>, request: &mut Request, reply: &mut Reply, id: &str) -> Result<(), Rejection> {
         reply.headers.push(header::SESSION, id);
         self.post(request, reply, &self.identity).await
@@ -159,16 +199,13 @@ impl CallerSession {
         reply: &Reply,
         identity: &Rc<Identity>,
     ) -> Result<(), Rejection> {
-        self.postpone_expiry();
-        match request.method.as_str() {
-            "POST" => return self.post(request, reply, identity).await,
-            "DELETE" => {
-                self.end().await;
-                reply.empty(200);
-            }
-            _ => self.listen(reply, identity).await,
+        if request.method == "DELETE" {
+            self.end().await?;
+            reply.empty(200);
+            return Ok(());
         }
-        Ok(())
+        self.postpone_expiry();
+        self.post(request, reply, identity).await
     }
 
     async fn post(
@@ -183,38 +220,80 @@ impl CallerSession {
             return Err(Rejection::new(400, Code::InvalidRequest, "This session has been initialized already."));
         }
         let form = if messages.len() == 1 { Form::Answer { is_modern: false } } else { Form::Answers };
-        let requests = messages.iter().filter(|message| message.kind() == Kind::Request).count();
-        lease.admit(requests)?;
+        let has_calls = messages.iter().any(|message| message.kind() == Kind::Request);
+        account::admit(&self.context, &lease, &messages).await?;
         let (queue, lease) = (ResponseQueue::new(&self.context, Some(self.unasked.clone())), Rc::new(lease));
-        for message in messages {
-            let (this, is_opening) = (self.clone(), message.method() == method::INITIALIZE);
-            calls::submit(&self.relay, message, identity, &queue, &lease, move |answer: &Message| {
-                if this.is_open() || is_opening && answer.kind() == Kind::Result {
-                    this.save();
-                }
-            });
+        let origin = Origin { context: self.context.clone(), identity: identity.clone(), queue, lease };
+        let mut calls = Vec::new();
+        for mut message in messages {
+            trace::adopt(&request.headers, &mut message);
+            let id = (message.kind() == Kind::Request).then(|| self.ids.enter(self.relay.host(), &mut message));
+            let id = id.flatten().map(Rc::new);
+            calls.extend(id.as_ref().map(Rc::downgrade));
+            if self.ids.aim(&mut message) {
+                self.submit(message, &origin, id);
+            }
         }
-        if requests == 0 {
-            // A client that waits for its 202 is held back while the upstream is behind.
-            self.relay.room().await;
+        if !has_calls {
             reply.empty(202);
             return Ok(());
         }
-        queue.pour(reply, form, &|| lease.keep()).await;
-        if queue.is_owed() {
-            lease.keep();
-            self.postpone_expiry();
+        origin.queue.pour(reply, form, &|| origin.lease.keep()).await;
+        self.postpone_expiry();
+        if origin.queue.is_owed() {
+            origin.lease.keep();
+            let this = self.clone();
+            // Nobody can get their answers, and a session that is in use would otherwise hold them for ever.
+            self.context.host.tasks.detach(async move {
+                this.context.host.within(this.idle_timeout(), origin.queue.settled()).await;
+                for id in calls.iter().filter_map(|call| Some(call.upgrade()?.as_relayed.clone())) {
+                    this.submit(protocol::cancellation(&id), &origin, None);
+                }
+            });
         }
         Ok(())
     }
 
-    async fn listen(&self, reply: &Reply, identity: &Identity) {
-        let (host, turn) = (&self.context.host, self.listeners.get() + 1);
-        self.listeners.set(turn);
-        self.changed.notify();
-        let is_over = || !self.is_open() || self.listeners.get() != turn;
-        let interrupted = race(self.changed.until(is_over), access::expiry(host, identity));
-        race(interrupted, self.unasked.pour(reply, Form::Listening, &|| self.postpone_expiry())).await;
-        reply.responder.end();
+    /// Hands a message to the relay. What the session has to remember of it is stored before its answer is sent.
+    pub fn submit(self: &Rc<Self>, message: Message, origin: &Origin, id: Option<Rc<CallId>>) {
+        let (this, is_opening) = (self.clone(), message.method() == method::INITIALIZE);
+        let adds = is_opening || [method::SUBSCRIBE, method::SET_LEVEL].contains(&message.method());
+        let is_remembered = adds || message.method() == method::UNSUBSCRIBE;
+        let promise = match adds.then(|| self.store.promise(message.as_str().len())).transpose() {
+            Ok(promise) => promise,
+            Err(_) if message.kind() != Kind::Request => return,
+            Err(error) => {
+                let mut refusal = Message::failure(message.id_json(), &error);
+                id.inspect(|id| id.restore(&mut refusal));
+                return origin.queue.send(refusal);
+            }
+        };
+        let before_answer: BeforeAnswer = Box::new(move |answer| {
+            let _until_answered = &promise;
+            id.as_ref().inspect(|id| id.restore(answer));
+            match answer.kind() {
+                Kind::Result if is_opening => this.begin(answer),
+                Kind::Result if is_remembered => this.save(),
+                _ => this.try_to_save(),
+            }
+        });
+        calls::submit(&self.relay, message, origin, before_answer);
+    }
+
+    fn begin(self: &Rc<Self>, initialize_result: &Message) -> Option<Pending<()>> {
+        let offered = initialize_result.object("capabilities");
+        let announces = CATALOGS.iter().any(|catalog| offered.object(catalog.name).is_true("listChanged"));
+        self.fields.is_silent.set(!announces && !offered.object("resources").is_true("subscribe"));
+        self.is_open.set(true);
+        let (this, saving) = (self.clone(), self.save()?);
+        Some(Box::pin(async move {
+            let outcome = saving.await;
+            if outcome.is_err() && this.served() == Served::Client {
+                this.is_open.set(false);
+                this.context.objects.schedule(None).await.ok();
+                this.relay.close().await;
+            }
+            outcome
+        }))
     }
 }

@@ -1,74 +1,78 @@
-//! A WebSocket wired to a relay of its own, one JSON-RPC message per socket message.
+//! A WebSocket's messages on their way into its session, one JSON-RPC message or batch in each.
 
-use std::rc::Rc;
+use std::{rc::Rc, slice};
 
+use futures_channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use futures_util::StreamExt;
 
-use super::{
-    Identity, Request, RequestContext, access, calls,
-    load::{BUSY, Lease},
-    reply::Reply,
-    response_queue::{Form, ResponseQueue},
-    screening,
-};
+use super::{account, calls::Origin, load::Lease, reply::Rejection, session::CallerSession};
 use crate::{
-    bridge::Relay,
-    error::{Code, Result},
-    host::race,
-    jsonrpc::{Bounded, Frame, Kind, Parsed},
-    layers::Layers,
+    bridge::Caller,
+    jsonrpc::{Kind, Message, Parsed},
 };
 
-pub async fn serve(
-    context: &RequestContext,
-    request: &mut Request,
-    reply: &Reply,
-    identity: &Rc<Identity>,
-) -> Result<()> {
-    let queue = ResponseQueue::new(context, None);
-    let relay = context.relay(identity, &context.gateway.config, &Layers::default(), Some(queue.clone()))?;
-    reply.responder.open(101, &reply.headers);
-    let read = async {
-        while let Some(Ok(message)) = request.body.next().await {
-            accept(context, &relay, message, identity, &queue);
-            relay.room().await;
-        }
-    };
-    race(queue.pour(reply, Form::Socket, &|| {}), race(read, access::expiry(&context.host, identity))).await;
-    reply.responder.end();
-    relay.fail_all(&Code::Closed.error("The WebSocket has closed."));
-    relay.close().await;
-    Ok(())
+type Admitted = (Message, Lease);
+
+/// A WebSocket cannot be paused, so each message is counted or refused as it arrives.
+pub struct Intake {
+    session: Rc<CallerSession>,
+    admitted: UnboundedSender<Admitted>,
 }
 
-fn accept(
-    context: &RequestContext,
-    relay: &Rc<Relay>,
-    bytes: Vec<u8>,
-    identity: &Rc<Identity>,
-    queue: &Rc<ResponseQueue>,
-) {
-    let caller = relay.caller(queue.clone(), queue.clone());
-    let limit = screening::limit_for(context, &bytes);
-    let mut frame = Bounded::new(limit);
-    frame.push(&bytes);
-    drop(bytes);
-    match frame.take() {
-        Frame::Whole(bytes) => Parsed::new(bytes).into_messages().for_each(|parsed| match parsed {
-            Ok(message) => {
-                let (lease, is_request) = (Rc::new(Lease::new(context)), message.kind() == Kind::Request);
-                if lease.hold_request(message.as_str().len()).and_then(|()| lease.admit(is_request.into())).is_ok() {
-                    lease.keep();
-                    calls::submit(relay, message, identity, queue, &lease, |_| {});
-                } else if message.id().is_some() {
-                    relay.turn_away(message.id_json(), is_request, &Code::TooManyCalls.error(BUSY), &caller);
-                }
-            }
-            invalid => relay.accept(invalid, &caller),
-        }),
-        Frame::TooLarge(stubs) => {
-            let error = screening::too_large(limit);
-            stubs.iter().for_each(|stub| relay.turn_away(stub.id.json(), stub.is_request, &error, &caller));
+impl Intake {
+    /// The future passes on what is admitted, in order.
+    pub fn new(session: &Rc<CallerSession>) -> (Self, impl Future<Output = ()> + use<>) {
+        let (admitted, waiting) = unbounded();
+        (Self { session: session.clone(), admitted }, pass_on(session.clone(), waiting))
+    }
+
+    /// False if the client goes on sending while it leaves too much unread.
+    pub fn accept(&self, bytes: Vec<u8>) -> bool {
+        let session = &self.session;
+        if session.unasked.is_overdrawn() {
+            return false;
         }
+        session.postpone_expiry();
+        for parsed in Parsed::new(bytes).into_messages() {
+            match parsed {
+                Ok(message) => self.admit(message),
+                invalid => session.relay.accept(invalid, &caller(session)),
+            }
+        }
+        true
+    }
+
+    fn admit(&self, message: Message) {
+        let lease = Lease::new(&self.session.context);
+        match lease.hold_request(message.as_str().len()).and_then(|()| lease.admit(slice::from_ref(&message))) {
+            Ok(()) => drop(self.admitted.unbounded_send((message, lease))),
+            Err(rejection) => turn_away(&self.session, &message, &rejection),
+        }
+    }
+}
+
+async fn pass_on(session: Rc<CallerSession>, mut waiting: UnboundedReceiver<Admitted>) {
+    let (context, identity) = (&session.context, &session.identity);
+    while let Some((message, lease)) = waiting.next().await {
+        if let Err(rejection) = account::check_rate(context, slice::from_ref(&message)).await {
+            turn_away(&session, &message, &rejection);
+            continue;
+        }
+        lease.keep();
+        let (queue, lease) = (session.unasked.clone(), Rc::new(lease));
+        session.submit(message, &Origin { context: context.clone(), identity: identity.clone(), queue, lease }, None);
+    }
+}
+
+fn caller(session: &CallerSession) -> Caller {
+    session.relay.caller(session.unasked.clone(), session.unasked.clone())
+}
+
+/// A notification has nobody to tell but the log.
+fn turn_away(session: &CallerSession, message: &Message, rejection: &Rejection) {
+    rejection.log(&session.context);
+    if message.id().is_some() {
+        let is_request = message.kind() == Kind::Request;
+        session.relay.turn_away(message.id_json(), is_request, &rejection.failure(), &caller(session));
     }
 }

@@ -15,7 +15,6 @@ pub enum Purpose {
     Session,
     /// A modern request for a handshake-era upstream.
     Translation,
-    /// The detail is the subprotocol to confirm.
     Socket,
     /// The detail names a server, and the header that no longer works there.
     Token,

@@ -84,13 +84,20 @@ pub enum GatewayEntry {
         method: String,
         /// Of the tool or prompt.
         name: Option<String>,
+        /// Its name among `servers`, or `upstream`.
+        server: Option<String>,
         sub: Option<String>,
+        /// A label that is not the session's id.
+        session: Option<String>,
+        trace_id: Option<String>,
         outcome: CallOutcome,
         code: Option<FailureCode>,
         upstream_status: Option<u16>,
         detail: Option<String>,
         ms: u64,
     },
+    /// A caller was not let in, or is past a limit.
+    Refused { status: u16, code: Code, reason: String, sub: Option<String>, session: Option<String> },
 }
 
 #[derive(Clone, Copy, Serialize)]

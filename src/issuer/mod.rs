@@ -44,7 +44,19 @@ impl Lifetime {
     }
 }
 
+/// What a token's `typ` says.
+#[derive(Clone, Copy, Default, serde::Deserialize)]
+pub enum TokenType {
+    #[default]
+    #[serde(rename = "JWT")]
+    Jwt,
+    /// RFC 9068 requires it, and some verifiers refuse it.
+    #[serde(rename = "at+jwt")]
+    AccessToken,
+}
+
 pub struct Issuer {
+    token_type: TokenType,
     url: String,
     signing_key: EncodingKey,
     /// The same key, as a `Signer` takes it.
@@ -66,7 +78,11 @@ impl Issuer {
         }
         let (signing_key, rsa) = signing.ok_or_else(|| invalid(option, "give at least one"))?;
         let pkcs8 = rsa.to_pkcs8_der().map_err(|_| not_rsa())?;
-        Ok(Self { url: url.to_owned(), signing_key, pkcs8, public_keys })
+        Ok(Self { token_type: TokenType::Jwt, url: url.to_owned(), signing_key, pkcs8, public_keys })
+    }
+
+    pub fn with_type(self, token_type: TokenType) -> Self {
+        Self { token_type, ..self }
     }
 
     pub fn url(&self) -> &str {
@@ -130,13 +146,13 @@ impl Issuer {
     }
 
     pub fn sign_as(&self, key_id: Option<String>, claims: &Map<String, Value>) -> Result<String> {
-        keys::sign(&header(key_id), claims, &self.signing_key)
+        keys::sign(&header(key_id, self.token_type), claims, &self.signing_key)
             .map_err(|cause| Code::CredentialFailed.error(format!("The token could not be signed: {cause}")))
     }
 
     /// Like `sign`, with the host doing the arithmetic.
     pub async fn sign_with(&self, signer: &dyn Signer, claims: &Map<String, Value>) -> Result<String> {
-        let parts = [json!(header(self.key_id())), json!(claims)];
+        let parts = [json!(header(self.key_id(), self.token_type)), json!(claims)];
         let signing_input = parts.map(|part| base64url(part.to_string())).join(".");
         let signature = signer.sign_rs256(self.pkcs8.as_bytes(), signing_input.as_bytes()).await;
         Ok(format!(
@@ -146,9 +162,12 @@ impl Issuer {
     }
 }
 
-fn header(key_id: Option<String>) -> Header {
+fn header(key_id: Option<String>, token_type: TokenType) -> Header {
     let mut header = Header::new(Algorithm::RS256);
     header.kid = key_id;
+    if let TokenType::AccessToken = token_type {
+        header.typ = Some("at+jwt".into());
+    }
     header
 }
 

@@ -18,6 +18,7 @@ use backend::{Backend, Shared};
 use futures_util::future::{LocalBoxFuture, join_all};
 use listen::Listener;
 use listing::List;
+pub use names::prefix_for;
 use resources::Links;
 use traffic::{Owners, Sender};
 
@@ -213,6 +214,7 @@ impl Server for Router {
         let has_sse = self.backends.iter().any(|backend| backend.server.status().transport == HttpTransport::Sse);
         Status {
             transport: if has_sse { HttpTransport::Sse } else { HttpTransport::StreamableHttp },
+            is_waiting_for_client: self.backends.iter().any(|backend| backend.server.status().is_waiting_for_client),
             ..Status::default()
         }
     }

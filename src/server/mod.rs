@@ -70,4 +70,6 @@ pub struct Status {
     pub transport: HttpTransport,
     /// Whether the `sign_in` tool is on offer in place of the server's own.
     pub offers_sign_in_tool: bool,
+    /// Whether a call is kept for a modern client's next request, which `save` would lose.
+    pub is_waiting_for_client: bool,
 }

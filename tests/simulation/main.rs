@@ -6,6 +6,7 @@
 
 mod client;
 mod endurance;
+mod gateway;
 mod heap;
 mod job;
 mod limits;

@@ -9,7 +9,7 @@ export async function startIssuer(t) {
   let [pair, kid] = [undefined, 0];
   const { origin: url } = await serve(t, async (request, response) => {
     if (request.url === '/keys') issuer.keyRequests++;
-    await sleep(issuer.delayMs);
+    await Promise.all([sleep(issuer.delayMs), issuer.gate]);
     const keys = [{ kty: 'unknown' }, { ...pair.publicKey.export({ format: 'jwk' }), kid: `${kid}` }];
     response.end(JSON.stringify(request.url === '/keys' ? { keys } : { issuer: url, jwks_uri: `${url}/keys` }));
   });

@@ -51,10 +51,7 @@ impl Gateway {
         let host = Host::new(Ports { signer: Some(signer), ..ports });
         let objects = Rc::new(Namespace { operations: operations.clone(), js: objects });
         let operator = Rc::new(Functions { operations: operations.clone(), js: self.operator.clone() });
-        (
-            operations,
-            RequestContext { gateway: self.core.clone(), host, objects, operator, latest_caller: Rc::default() },
-        )
+        (operations, RequestContext::new(&self.core, host, objects, operator))
     }
 
     pub fn request(

@@ -14,6 +14,8 @@ extern "C" {
 
     #[wasm_bindgen(method)]
     fn policy(this: &JsOperator, caller: &str) -> Promise;
+    #[wasm_bindgen(method, js_name = isWithinRate)]
+    fn is_within_rate(this: &JsOperator, key: &str) -> Promise;
 }
 
 pub struct Functions {
@@ -22,6 +24,10 @@ pub struct Functions {
 }
 
 impl Operator for Functions {
+    fn is_within_rate(&self, key: &str) -> Pending<bool> {
+        self.operations.value_of(self.js.is_within_rate(key), Code::Internal)
+    }
+
     fn policy(&self, caller: &str) -> Pending<String> {
         self.operations.value_of(self.js.policy(caller), Code::Internal)
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use futures_util::future::LocalBoxFuture;
 use mcp_gangway::{
     error::{Code, Result},
-    gateway::{Request, Responder},
+    gateway::{Link, Request, Responder},
     net::Headers,
     wasm::{Operation, Operations},
 };
@@ -14,7 +14,7 @@ use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]
 extern "C" {
-    /// `Responder` in `pkg-template/hosts/workerd/responder.ts`.
+    /// `Responder` in `pkg-template/hosts/workerd/responder.ts`, or `ObjectEnd` in `link.ts` beside it.
     #[wasm_bindgen(typescript_type = "object")]
     pub type JsResponder;
 
@@ -30,6 +30,15 @@ extern "C" {
     pub fn push(this: &JsResponder, bytes: &[u8]) -> bool;
     #[wasm_bindgen(method)]
     pub fn end(this: &JsResponder);
+    #[wasm_bindgen(method)]
+    fn link(this: &JsResponder, object: &str, headers: &str, id: u32) -> JsLink;
+
+    /// `WorkerEnd` in `pkg-template/hosts/workerd/link.ts`.
+    #[wasm_bindgen(typescript_type = "object")]
+    type JsLink;
+
+    #[wasm_bindgen(method)]
+    fn send(this: &JsLink, bytes: &[u8]);
 }
 
 pub fn arrive(
@@ -44,7 +53,7 @@ pub fn arrive(
     js.attach(body.id, client.id);
     Ok((
         Request { method, url, headers: Headers::from_wire(headers), body: Box::pin(body) },
-        Rc::new(Client { js, operation: client }),
+        Rc::new(Client { js, operation: client, operations: operations.clone() }),
     ))
 }
 
@@ -52,6 +61,7 @@ pub fn arrive(
 struct Client {
     js: JsResponder,
     operation: Operation,
+    operations: Rc<Operations>,
 }
 
 impl Responder for Client {
@@ -73,6 +83,12 @@ impl Responder for Client {
 
     fn end(&self) {
         self.js.end();
+    }
+
+    fn link(&self, object: &str, headers: &Headers) -> Link {
+        let incoming = self.operations.begin();
+        let js = self.js.link(object, headers.as_wire(), incoming.id);
+        Link { incoming: Box::pin(incoming), send: Rc::new(move |bytes| js.send(bytes)) }
     }
 
     fn gone(&self) -> LocalBoxFuture<'_, ()> {

@@ -6,6 +6,7 @@ import type { GatewayOptions, UpstreamOptions } from './types.ts';
 /** The operator's functions, as `modules/gateway/src/operator.rs` imports them. Callers and results are JSON. */
 export interface Operator {
   policy(caller: string): Promise<string>;
+  isWithinRate(key: string): Promise<boolean>;
 }
 
 function serverData(option: string, server: UpstreamOptions | undefined): object {
@@ -18,10 +19,13 @@ function serverData(option: string, server: UpstreamOptions | undefined): object
 }
 
 export function coreOptions(options: GatewayOptions): string {
-  const { upstream, servers, mint, policy, binding: _binding, fetch: _fetch, log: _log, ...rest } = options;
+  const { upstream, servers, mint, policy, rateLimit, binding: _binding, fetch: _fetch, log: _log, ...rest } = options;
   if (policy !== undefined && typeof policy !== 'function') throw invalidOption('policy', 'expected a function');
   if (servers && upstream) throw invalidOption('servers', 'it excludes `upstream`');
   if (Array.isArray(servers)) throw invalidOption('servers', 'expected an object that has each server under its name');
+  // A binding that is misspelt or missing is undefined, which must not mean that there is no limit.
+  if ('rateLimit' in options && typeof rateLimit?.limit !== 'function')
+    throw invalidOption('rateLimit', 'expected a rate-limiting binding');
   return optionsJson({
     ...rest,
     upstream: servers ? undefined : serverData('upstream', upstream),
@@ -29,12 +33,14 @@ export function coreOptions(options: GatewayOptions): string {
     servers: servers && Object.entries(servers).map(([name, server]) => [name, serverData(`servers.${name}`, server)]),
     // The secret of the previous key is unset except during a rotation.
     mint: mint && { ...mint, keys: mint.keys?.filter(Boolean) },
+    hasRateLimit: rateLimit !== undefined,
     hasPolicy: policy !== undefined,
   });
 }
 
-export function operatorOf({ policy }: GatewayOptions): Operator {
+export function operatorOf({ policy, rateLimit }: GatewayOptions): Operator {
   return {
+    isWithinRate: async (key) => (await rateLimit?.limit({ key }))?.success !== false,
     async policy(caller) {
       const permissions = await policy?.(JSON.parse(caller));
       // As JSON, a Map or an Error would be an object that restricts nothing.

@@ -1,9 +1,9 @@
 // One request's two ends: its body on the way into the core, and the response that the core makes.
 import type { Driver } from '../../core/driver.ts';
 import { headerPairs, type HttpHandler, Pump } from '../../core/http.ts';
+import { WorkerEnd } from './link.ts';
 import { inLargePieces } from './platform.ts';
-
-declare const WebSocketPair: new () => { 0: WebSocket; 1: WebSocket & { accept(): void } };
+import { ClientSocket } from './sockets.ts';
 
 const SMALL_BODY = 256 * 1024;
 /** What a slow client leaves here is not counted by the core. */
@@ -23,7 +23,8 @@ export class Responder {
   #hasResponded = false;
   #isFull = false;
   #stream: ReadableStreamDefaultController<Uint8Array> | undefined;
-  #socket: WebSocket | undefined;
+  #socket: ClientSocket | undefined;
+  #driver!: Driver;
 
   constructor(request: Request, forward: Forward) {
     this.#request = request;
@@ -38,6 +39,7 @@ export class Responder {
 
   /** Starts feeding the program that has taken this request. */
   connect(driver: Driver): void {
+    this.#driver = driver;
     const request = this.#request;
     const pump = new Pump();
     const body = (this.#body = driver.handler(this.#ids.body, { resume: () => pump.resume(), abort() {} }));
@@ -80,8 +82,10 @@ export class Responder {
 
   open(status: number, lines: string): void {
     const headers = headerPairs(lines);
-    if (status === 101)
-      return this.#respond(new Response(null, { status, headers, ...{ webSocket: this.#openSocket() } }));
+    if (status === 101 && this.#body && this.#client) {
+      this.#socket = new ClientSocket(this.#body, this.#client);
+      return this.#respond(new Response(null, { status, headers, ...{ webSocket: this.#socket.theirs } }));
+    }
     const source: UnderlyingDefaultSource<Uint8Array> = {
       start: (controller) => void (this.#stream = controller),
       pull: () => {
@@ -97,22 +101,12 @@ export class Responder {
     this.#respond(new Response(body, { status, headers }));
   }
 
-  #openSocket(): WebSocket {
-    const { 0: theirs, 1: ours } = new WebSocketPair();
-    const encoder = new TextEncoder();
-    ours.binaryType = 'arraybuffer';
-    ours.accept();
-    ours.addEventListener('message', ({ data }: MessageEvent<string | ArrayBuffer>) => {
-      this.#body?.chunk(typeof data === 'string' ? encoder.encode(data) : new Uint8Array(data));
-    });
-    for (const event of ['close', 'error'])
-      ours.addEventListener(event, () => this.#client?.fail('The client has gone.'));
-    this.#socket = ours;
-    return theirs;
+  link(object: string, headers: string, id: number): WorkerEnd {
+    return new WorkerEnd(this.#driver, id, this.#forward(object, { headers: headerPairs(headers) }));
   }
 
   push(bytes: Uint8Array): boolean {
-    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(new TextDecoder().decode(bytes));
+    if (this.#socket) return this.#socket.send(bytes);
     this.#stream?.enqueue(bytes.slice());
     this.#isFull = (this.#stream?.desiredSize ?? 1) <= 0;
     return !this.#isFull;
@@ -120,7 +114,7 @@ export class Responder {
 
   end(): void {
     this.#stream?.close();
-    if (this.#socket && this.#socket.readyState !== WebSocket.CLOSED) this.#socket.close(1000);
+    this.#socket?.close();
     this.#stream = this.#socket = undefined;
   }
 }

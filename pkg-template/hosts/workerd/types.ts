@@ -83,6 +83,8 @@ export interface GatewayOptions {
     scopes?: string[];
     /** The claims of a caller to carry on, such as `email` and `groups`. */
     claims?: string[];
+    /** The `typ` of a token. A server that follows RFC 9068 wants `at+jwt`. @default 'JWT' */
+    typ?: 'JWT' | 'at+jwt';
     /** @default 300 */
     ttlSeconds?: number;
   };
@@ -98,6 +100,10 @@ export interface GatewayOptions {
   maxMessageSize?: number;
   /** Calls in flight in one isolate. @default 1024 */
   maxCalls?: number;
+  /** How many of those one caller may have. By default a quarter. */
+  maxCallsPerCaller?: number;
+  /** A rate-limiting binding, which counts each call of each caller. */
+  rateLimit?: { limit(options: { key: string }): Promise<{ success: boolean }> };
   /** How long an unused session lasts. @default 30 minutes */
   idleTimeoutMs?: number;
   /** Replaces `fetch` for all outgoing requests, for instance with that of a service binding. */

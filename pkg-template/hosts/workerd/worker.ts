@@ -1,12 +1,15 @@
 // `mcp-gangway/worker`: a Worker in front of a remote MCP server, and its Durable Object class.
+import { version } from '../../../package.json';
 import { Driver, type Surroundings } from '../../core/driver.ts';
 import { inCore, invalidOption, messageOf } from '../../core/errors.ts';
-import { fetchClient, headerLines, headerPairs } from '../../core/http.ts';
+import { fetchClient, headerLines, headerPairs, type HttpClient } from '../../core/http.ts';
 import { StoreService } from '../../core/services.ts';
 import { Gateway as CoreGateway, type GatewayObject } from '../../generated/gateway.js';
+import { ObjectEnd } from './link.ts';
 import { coreOptions, operatorOf } from './options.ts';
 import { platform } from './platform.ts';
 import { type Forward, Responder } from './responder.ts';
+import type { RuntimeSocket, SocketState } from './sockets.ts';
 import type { Gateway, GatewayOptions, LogEntry, ObjectNamespace, ObjectState } from './types.ts';
 
 export type {
@@ -38,6 +41,13 @@ interface Instance {
 /** The runtime constructs objects itself, so they find their gateway here. */
 let instanceFor: ((env: object) => Instance) | undefined;
 
+/** The runtime sends none, and some servers refuse a request without. */
+function withUserAgent(http: HttpClient): HttpClient {
+  const named = (lines: string) =>
+    /^user-agent$/im.test(lines) ? lines : `${lines}user-agent\nmcp-gangway/${version}\n`;
+  return { ...http, send: (request, handler) => http.send({ ...request, headers: named(request.headers) }, handler) };
+}
+
 function instantiate(options: GatewayOptions, env: object): Instance {
   platform.load();
   const json = coreOptions(options);
@@ -59,7 +69,7 @@ function instantiate(options: GatewayOptions, env: object): Instance {
         throw error;
       }),
     surroundings: {
-      http: options.fetch ? fetchClient(options.fetch) : platform.http(),
+      http: withUserAgent(options.fetch ? fetchClient(options.fetch) : platform.http()),
       log: (level, message) => level === 'warn' && log({ type: 'warning', message }),
       onGatewayEntry: log,
     },
@@ -100,36 +110,87 @@ export function createGateway<Env extends object = Record<string, string>>(
   };
 }
 
+/** One program of an object. It ends when the object is idle, and whatever arrives next starts another. */
+interface Running {
+  driver: Driver;
+  object: GatewayObject;
+  links: WeakMap<RuntimeSocket, ObjectEnd>;
+}
+
+function hand({ driver, object }: Running, to: Responder | ObjectEnd, method: string, headers: string): void {
+  driver.tell(() => inCore(() => object.accept(to, method, OBJECT_URL, headers)));
+  to.connect(driver);
+}
+
 /** The Durable Object that holds one session. Export it from the Worker, and bind it as `SESSIONS`. */
 export class GatewaySession {
-  readonly #storage: ObjectState['storage'];
+  readonly #state: ObjectState & SocketState;
   readonly #env: object;
-  #running: { driver: Driver; object: GatewayObject } | undefined;
+  #running: Running | undefined;
 
   constructor(state: ObjectState, env: object) {
-    this.#storage = state.storage;
+    this.#state = state as ObjectState & SocketState;
     this.#env = env;
   }
 
   async fetch(request: Request): Promise<Response> {
-    if (!instanceFor) throw invalidOption('GatewaySession', 'its Worker must call createGateway');
-    const instance = instanceFor(this.#env);
-    if (!this.#running?.driver.isRunning) this.#running = this.#start(instance);
-    const { driver, object } = this.#running;
-    const responder = new Responder(request, instance.forward);
-    driver.tell(() =>
-      inCore(() => object.accept(responder, request.method, request.url, headerLines(request.headers))),
-    );
-    responder.connect(driver);
-    return responder.response;
+    const [running, headers] = [this.#wake(), headerLines(request.headers)];
+    if (!request.headers.has('upgrade')) {
+      const responder = new Responder(request, this.#instance.forward);
+      hand(running, responder, request.method, headers);
+      return responder.response;
+    }
+    const link = new ObjectEnd(this.#state);
+    hand(running, link, request.method, headers);
+    if (link.socket) running.links.set(link.socket, link);
+    return link.response ?? new Response(null, { status: 500 });
   }
 
   async alarm(): Promise<void> {
-    await this.fetch(new Request(OBJECT_URL));
+    const { ok } = await this.fetch(new Request(OBJECT_URL));
+    // The runtime tries an alarm again that throws.
+    if (!ok) throw new Error("The session's expiry could not be dealt with.");
+  }
+
+  webSocketMessage(socket: object, message: ArrayBuffer): void {
+    this.#linkOn(socket as RuntimeSocket)?.receive(message);
+  }
+
+  webSocketClose(socket: object): void {
+    this.#linkOn(socket as RuntimeSocket)?.lose();
+  }
+
+  webSocketError(socket: object): void {
+    this.webSocketClose(socket);
+  }
+
+  get #instance(): Instance {
+    if (!instanceFor) throw invalidOption('GatewaySession', 'its Worker must call createGateway');
+    return instanceFor(this.#env);
+  }
+
+  #wake(): Running {
+    if (this.#running?.driver.isRunning) return this.#running;
+    const running = (this.#running = { ...this.#start(this.#instance), links: new WeakMap() });
+    for (const socket of this.#state.getWebSockets()) this.#linkOn(socket);
+    return running;
+  }
+
+  /** Hands the program a link that is older than it, unless it has it already. */
+  #linkOn(socket: RuntimeSocket): ObjectEnd | undefined {
+    const headers = ObjectEnd.headersOf(socket);
+    if (headers === null) return undefined;
+    const running = this.#wake();
+    if (!running.links.has(socket)) {
+      const link = new ObjectEnd(this.#state, socket);
+      running.links.set(socket, link);
+      hand(running, link, 'RESUME', headers);
+    }
+    return running.links.get(socket);
   }
 
   #start({ core, objects, surroundings }: Instance): { driver: Driver; object: GatewayObject } {
-    const storage = this.#storage;
+    const { storage } = this.#state;
     const store = new StoreService({
       get: (key) => storage.get<string>(key),
       set: (key, text) => storage.put(key, text),

@@ -26,7 +26,7 @@ use crate::{
     limits,
     protocol::{self, capabilities, code, meta, method},
     secret::random_token,
-    server::{Answer, Client, Server, Status},
+    server::{Answer, Client, Server, Status, read_saved},
     transport::{Conversation, Endpoint, EraCheck, SessionSettings},
 };
 
@@ -209,7 +209,25 @@ impl Server for ToHandshake {
     }
 
     fn status(&self) -> Status {
-        self.conversation.status()
+        Status {
+            is_waiting_for_client: self.parked.sum(|_| 1) + self.watched_tasks.sum(|_| 1) > 0,
+            ..self.conversation.status()
+        }
+    }
+
+    /// The session alone. Parked calls and listeners end with their process.
+    fn save(&self) -> String {
+        let Some(result) = &*self.initialize_result.borrow() else { return "null".to_owned() };
+        Object::default().with("result", quote(result.as_str())).with("session", self.conversation.save()).json()
+    }
+
+    fn restore(self: Rc<Self>, saved: &str) -> Result<()> {
+        let saved = Object::or_empty(Some(saved));
+        let result = Message::parse(read_saved(saved.get("result").unwrap_or_default())?).map_err(|it| it.error)?;
+        self.conversation.clone().restore(saved.get("session").unwrap_or_default())?;
+        self.tasks.note_initialize_result(&result);
+        self.initialize_result.replace(Some(Rc::new(result)));
+        Ok(())
     }
 }
 

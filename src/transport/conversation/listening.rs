@@ -11,6 +11,8 @@ use crate::{
 
 /// How often in a row a server may fail to resume the stream before it is asked for a new one.
 const FAILED_RESUMPTIONS: usize = 3;
+/// How often a stream that has never opened is refused before the session is doubted.
+const REFUSALS_BEFORE_DOUBT: usize = 3;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Listening {
@@ -50,7 +52,7 @@ impl Conversation {
         let mut backoff = Backoff::for_stream();
         // Until a stream has opened, a refusal may only mean that the server has no GET route.
         let mut has_opened = false;
-        let mut failures = 0;
+        let (mut failures, mut refusals) = (0, 0);
         loop {
             let started = host.now();
             let session = match self.live_session().await {
@@ -80,8 +82,13 @@ impl Conversation {
                 host.log(Level::Debug, format!("The listening stream has ended. {error}"));
             }
             // With no call to meet it, a lost session would otherwise silence the client's subscriptions.
-            if has_opened && matches!(status, Some(400..=405 | 410 | 500)) {
-                has_opened = !matches!(self.examine(&session).await, Verdict::Dead(_));
+            let is_refused = matches!(status, Some(400..=405 | 410 | 500));
+            refusals = if is_refused { refusals + 1 } else { 0 };
+            if is_refused
+                && (has_opened || refusals == REFUSALS_BEFORE_DOUBT)
+                && matches!(self.examine(&session).await, Verdict::Dead(_))
+            {
+                (has_opened, refusals) = (false, 0);
             }
             if status == Some(405) && !session.is_lost() {
                 return self.set_listening(Listening::Off);
