@@ -100,10 +100,20 @@ pub async fn read_body(body: &mut Body, limit: usize) -> Result<Option<Vec<u8>>>
     Ok(Some(whole))
 }
 
-/// The body of a failed response, or nothing if it is slow, broken or large.
+/// The start of a failed response's body: what comes before it stalls, breaks or passes the limit.
 pub async fn read_error_body(host: &Host, body: &mut Body) -> Vec<u8> {
-    let read = host.within(limits::ERROR_BODY, read_body(body, limits::DOCUMENT_BYTES)).await;
-    read.and_then(Result::ok).flatten().unwrap_or_default()
+    let mut start = Vec::new();
+    let reading = async {
+        while let Some(Ok(chunk)) = body.next().await {
+            let room = limits::DOCUMENT_BYTES - start.len();
+            start.extend(chunk.iter().take(room));
+            if chunk.len() > room {
+                break;
+            }
+        }
+    };
+    host.within(limits::ERROR_BODY, reading).await;
+    start
 }
 
 /// Reads a body to its end in the background: dropping it early would close its connection.

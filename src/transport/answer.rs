@@ -114,6 +114,9 @@ impl<'a> AnswerReader<'a> {
                 Item::Unusable(stub, error) if !stub.is_request && request.is_answered_under(Some(&stub.id)) => {
                     return Found::Doubtful(Err(error));
                 }
+                Item::Message(question) if question.kind() == Kind::Request => {
+                    self.channel.ask(question, request.id().cloned(), &**self.client);
+                }
                 // An HTTP+SSE route that takes any verb, where no answer will come.
                 Item::Endpoint(_) if request.method() == method::INITIALIZE || self.channel.is_modern() => {
                     let error = Code::BadResponse.error(format!("{} opened an HTTP+SSE stream.", self.channel.what()));

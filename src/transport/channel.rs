@@ -1,9 +1,6 @@
 //! The HTTP requests that share one set of protocol headers: those of a session, or a single modern request.
 
-use std::{
-    cell::{OnceCell, RefCell},
-    rc::Rc,
-};
+use std::{borrow::Cow, cell::RefCell, rc::Rc};
 
 use url::Url;
 
@@ -18,7 +15,8 @@ use crate::{
     error::{Code, Result},
     host::{Host, Level, Response, Verb},
     http,
-    jsonrpc::{Kind, Message},
+    jsonrpc::{Id, Kind, Message},
+    limits,
     net::Headers,
     protocol::{self, header, method},
     server::Client,
@@ -28,7 +26,7 @@ use crate::{
 pub struct Channel {
     endpoint: Rc<Endpoint>,
     /// Set by HTTP+SSE, which takes POSTs at an address of its choosing.
-    post_url: OnceCell<Url>,
+    post_url: RefCell<Option<Url>>,
     headers: RefCell<Rc<Headers>>,
     waiting: Rc<Waiting>,
     questions: Rc<Questions>,
@@ -39,7 +37,7 @@ impl Channel {
         endpoint.add_media_types(&mut headers);
         Rc::new(Self {
             endpoint: endpoint.clone(),
-            post_url: OnceCell::new(),
+            post_url: RefCell::default(),
             headers: RefCell::new(Rc::new(headers)),
             waiting: Rc::default(),
             questions: Rc::default(),
@@ -69,23 +67,24 @@ impl Channel {
     }
 
     pub fn post_to(&self, url: Url) {
-        self.post_url.get_or_init(|| url);
+        self.post_url.replace(Some(url));
     }
 
-    fn url(&self) -> &Url {
-        self.post_url.get().unwrap_or(&self.endpoint.config().url)
+    /// Where its POSTs go.
+    pub fn url(&self) -> Cow<'_, Url> {
+        self.post_url.borrow().clone().map_or(Cow::Borrowed(&self.endpoint.config().url), Cow::Owned)
     }
 
     /// Its POST, as an error names it.
     pub fn what(&self) -> String {
-        http::describe(Verb::Post, self.url())
+        http::describe(Verb::Post, &self.url())
     }
 
     pub async fn post(&self, message: &Message, on_unauthorized: OnUnauthorized<'_>) -> Result<Response> {
         let (headers, only_reads) = (self.headers.borrow().clone(), protocol::only_reads(message.method()));
         let outgoing = Outgoing {
             verb: Verb::Post,
-            url: self.url(),
+            url: &self.url(),
             headers: &headers,
             body: message.as_str(),
             on_unauthorized,
@@ -158,7 +157,7 @@ impl Channel {
         match item {
             Item::Message(message) => match message.kind() {
                 Kind::Result | Kind::Error => return self.waiting.settle(message.id().cloned().as_ref(), Ok(message)),
-                Kind::Request => self.ask(message, client),
+                Kind::Request => self.ask(message, None, client),
                 Kind::Notification if message.method() == method::CANCELLED => {
                     // A modern server asks nothing, and cancels only the client's own subscription.
                     let unmatched = self.questions.cancel(message).filter(|_| self.is_modern());
@@ -168,7 +167,7 @@ impl Channel {
             },
             Item::Unusable(stub, error) if stub.is_request => {
                 let (this, refusal) = (self.clone(), Message::failure(stub.id.json(), &error));
-                self.host().tasks.detach(async move { this.reply(&refusal).await });
+                self.host().tasks.detach(async move { this.reply(&refusal, None).await });
             }
             Item::Unusable(stub, error) => return self.waiting.settle(Some(&stub.id), Err(error)),
             Item::Endpoint(_) => {}
@@ -176,25 +175,56 @@ impl Channel {
         None
     }
 
-    fn ask(self: &Rc<Self>, request: Message, client: &dyn Client) {
+    /// `call` is the one in whose response the request came.
+    pub fn ask(self: &Rc<Self>, request: Message, call: Option<Id>, client: &dyn Client) {
         let Some(id) = request.id().cloned() else { return };
-        let (this, asking) = (self.clone(), self.questions.ask(id, request, client));
+        let (this, asking) = (self.clone(), self.questions.ask(id, request, call.clone(), client));
         self.host().tasks.detach(async move {
             if let Some(reply) = asking.await {
-                this.reply(&reply.message).await;
+                this.reply(&reply.message, call).await;
             }
         });
     }
 
-    async fn reply(&self, reply: &Message) {
+    async fn reply(&self, reply: &Message, call: Option<Id>) {
         let Err(error) = self.delivered(self.deliver(reply, OnUnauthorized::SignIn).await) else { return };
         self.host().log(Level::Warn, format!("A response did not reach the server. {error}"));
         // The server would otherwise wait for this response, and the client for the server.
-        if !error.code.is_about_credentials() && error.status != Some(404) {
+        if error.status == Some(404) {
+            // The server may only have given up on its question, and be going on with the call.
+            if call.is_some() && self.is_unknown_to_server().await {
+                self.give_up(call.into_iter().collect());
+            }
+        } else if !error.code.is_about_credentials() {
             let failure =
                 Message::failure(reply.id_json(), &error.code.error("The client's response did not get through."));
             self.deliver(&failure, OnUnauthorized::Renew).await.ok();
         }
+    }
+
+    async fn is_unknown_to_server(&self) -> bool {
+        let ping = Message::request(&self.host().next_id(), method::PING, None);
+        self.delivered(self.deliver(&ping, OnUnauthorized::Renew).await).is_err_and(|error| error.status == Some(404))
+    }
+
+    /// Fails the calls whose questions are open. Their streams may outlive the session, but no reply can get there.
+    pub fn give_up_asking_calls(&self) {
+        self.give_up(self.questions.waiting_calls());
+    }
+
+    fn give_up(&self, calls: Vec<Id>) {
+        if calls.is_empty() {
+            return;
+        }
+        let (host, waiting) = (self.host().clone(), self.waiting.clone());
+        self.host().tasks.detach(async move {
+            // The server's own last word on a call is better than ours.
+            host.sleep(limits::LINGER).await;
+            let message = "The session ended while the server waited for a reply. The request may have run.";
+            for call in calls {
+                waiting.settle(Some(&call), Err(Code::ConnectionLost.error(message)));
+            }
+        });
     }
 
     pub fn withdraw_questions(&self) {

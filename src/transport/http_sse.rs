@@ -10,7 +10,7 @@ use super::{
     incoming::{Incoming, Item},
 };
 use crate::{
-    error::{Code, Result},
+    error::{Code, Error, Result},
     host::Task,
     jsonrpc::Kind,
     net::address,
@@ -35,11 +35,40 @@ pub async fn open(
         let named = naming.unwrap_or_else(|| Err(Code::Timeout.error("The event stream named no endpoint.")))?;
         Ok((incoming, named))
     };
-    let (incoming, named) = host.own_request("the HTTP+SSE handshake", opening).await?;
-    let url = server.join(named.trim()).ok().filter(|url| address::same_origin(url, server));
-    let foreign = || Code::UnsafeUrl.error("The event stream named an endpoint on another origin, which was refused.");
-    channel.post_to(url.ok_or_else(foreign)?);
+    let (incoming, named) = host.own_request("the HTTP+SSE handshake", opening).await.map_err(with_buffering_advice)?;
+    channel.post_to(endpoint_of(server, &named)?);
     Ok(host.tasks.start(read(channel.clone(), incoming, client.clone())))
+}
+
+fn with_buffering_advice(error: Error) -> Error {
+    let advice = "A proxy before the server may be buffering the event stream. If so, turn that off.";
+    if error.code == Code::Timeout { error.advise(advice) } else { error }
+}
+
+fn endpoint_of(server: &Url, named: &str) -> Result<Url> {
+    let Ok(url) = server.join(named.trim()) else {
+        return Err(Code::UnsafeUrl.error("The event stream named an endpoint that is not a URL."));
+    };
+    if address::same_origin(&url, server) {
+        return Ok(url);
+    }
+    let origin = url.origin().ascii_serialization();
+    let message = format!("The event stream named an endpoint on another origin, {origin}, which was refused.");
+    let advice = "Set the server to name its public address or a path alone, or put that origin in the URL if it is the same server.";
+    Err(Code::UnsafeUrl.error(message).advise(advice))
+}
+
+/// Where `endpoint` is if a proxy has put the server under a path that the server does not know of.
+///
+/// That prefix is the folder of `stream`, up to where the endpoint's own path begins in it.
+pub fn under_prefix_of(stream: &Url, endpoint: &Url) -> Option<Url> {
+    let (folder, _) = stream.path().trim_end_matches('/').rsplit_once('/')?;
+    let mut splits = folder.match_indices('/').map(|(at, _)| folder.split_at(at));
+    let shared = splits.find(|(_, rest)| endpoint.path().starts_with(&format!("{rest}/")));
+    let prefix = shared.map_or(folder, |(prefix, _)| prefix);
+    let mut url = endpoint.clone();
+    url.set_path(&format!("{prefix}{}", endpoint.path()));
+    (url != *endpoint).then_some(url)
 }
 
 async fn named_endpoint(incoming: &mut Incoming, client: &dyn Client) -> Result<String> {
@@ -65,4 +94,23 @@ async fn read(channel: Rc<Channel>, mut incoming: Incoming, client: Rc<dyn Clien
     };
     channel.withdraw_questions();
     channel.waiting().close(cause.during("The event stream ended"));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endpoint_gains_only_the_prefix_that_it_lacks() {
+        let moved = |stream: &str, named: &str| {
+            let stream = Url::parse("https://a.example").unwrap().join(stream).unwrap();
+            under_prefix_of(&stream, &stream.join(named).unwrap())
+                .map(|url| url.as_str().replace("https://a.example", ""))
+        };
+        assert_eq!(moved("/gw/sse?key=1", "/messages/?id=2").unwrap(), "/gw/messages/?id=2");
+        assert_eq!(moved("/a/b/v1/sse/", "/v1/messages").unwrap(), "/a/b/v1/messages");
+        assert_eq!(moved("/mcp/sse", "/mcp-messages").unwrap(), "/mcp/mcp-messages");
+        assert_eq!(moved("/gw/sse", "/gw/messages"), None);
+        assert_eq!(moved("/sse", "/messages"), None);
+    }
 }

@@ -16,6 +16,7 @@ use crate::{
 /// Up to this size, JSON is looked at as soon as its body pauses, since it may be a notification before the answer.
 const PROMPTLY_READ_BYTES: usize = 256 << 10;
 const QUOTED_BYTES: usize = 4096;
+const ENDPOINT: &[u8] = b"endpoint";
 
 pub enum Item {
     Message(Message),
@@ -138,7 +139,9 @@ impl Incoming {
     fn may_be_whole(&self) -> bool {
         let unfinished = if self.buffer.is_empty() { self.decoder.unfinished_data() } else { &self.buffer };
         let ends_like_json = matches!(unfinished.trim_ascii_end().last(), Some(b'}' | b']'));
-        unfinished.len() != self.tried_length && ends_like_json || self.is_worth_a_prompt_look()
+        unfinished.len() != self.tried_length && ends_like_json
+            || self.is_worth_a_prompt_look()
+            || self.decoder.lacks_only_blank_line(ENDPOINT)
     }
 
     /// Each look is at twice as much as the last, so that they add up to little.
@@ -151,7 +154,8 @@ impl Incoming {
         if matches!(self.framing, Framing::Events) {
             let data = self.decoder.unfinished_data();
             self.tried_length = data.len();
-            if !data.is_empty() && whole_values(data) == data.trim_ascii_end().len() {
+            let is_whole_json = !data.is_empty() && whole_values(data) == data.trim_ascii_end().len();
+            if is_whole_json || self.decoder.lacks_only_blank_line(ENDPOINT) {
                 let event = self.decoder.finish();
                 event.into_iter().for_each(|event| self.take_event(event));
             }
@@ -203,7 +207,7 @@ impl Incoming {
     fn take_event(&mut self, event: Event) {
         self.tried_length = 0;
         match (event.name.as_slice(), event.data) {
-            (b"endpoint", Frame::Whole(url)) => {
+            (ENDPOINT, Frame::Whole(url)) => {
                 self.pieces.push_back(Piece::Item(Item::Endpoint(String::from_utf8_lossy(&url).into())));
             }
             // An event of another type counts if it holds a message, or may say why none came.
@@ -226,8 +230,9 @@ impl Incoming {
             let problem = format!("The server sent an event that is not JSON-RPC ({cause})");
             self.host.log(Level::Debug, &problem);
             let error = Code::BadResponse.error(format!("{problem}: {}", self.host.secrets.excerpt(&start)));
-            let has_outcome = ["\"result\"", "\"error\""].iter().any(|key| text.contains(key));
-            for stub in Stub::all_in(&text).into_iter().rev().filter(|stub| stub.is_request || has_outcome) {
+            // A heartbeat may have an `id` too. A result that is `undefined` leaves only the envelope.
+            let is_meant_as_answer = ["\"jsonrpc\"", "\"result\"", "\"error\""].iter().any(|key| text.contains(key));
+            for stub in Stub::all_in(&text).into_iter().rev().filter(|stub| stub.is_request || is_meant_as_answer) {
                 self.pieces.push_front(Piece::Item(Item::Unusable(stub, error.clone())));
             }
         }

@@ -11,10 +11,18 @@ use crate::{
     server::{Client, Question, QuestionReply, Withdrawal},
 };
 
+struct Open {
+    /// Tells it from a later question under the same id.
+    serial: u64,
+    /// The call in whose response it came.
+    call: Option<Id>,
+    withdrawal: Withdrawal,
+}
+
 #[derive(Default)]
 pub struct Questions {
-    /// By the server's id, each with a serial that tells it from a later one under that id.
-    open: RefCell<BTreeMap<Id, (u64, Withdrawal)>>,
+    /// By the server's id.
+    open: RefCell<BTreeMap<Id, Open>>,
     last_serial: Cell<u64>,
 }
 
@@ -24,6 +32,7 @@ impl Questions {
         self: &Rc<Self>,
         id: Id,
         request: Message,
+        call: Option<Id>,
         client: &dyn Client,
     ) -> impl Future<Output = Option<QuestionReply>> + use<> {
         let (this, id_json) = (self.clone(), request.id_json().to_owned());
@@ -31,10 +40,10 @@ impl Questions {
         // Of two open questions under one id, the server could take either reply for the other's.
         drop(self.take(&id));
         let Question { reply, withdrawal } = client.ask(request);
-        self.open.borrow_mut().insert(id.clone(), (serial, withdrawal));
+        self.open.borrow_mut().insert(id.clone(), Open { serial, call, withdrawal });
         async move {
             let reply = reply.await;
-            let is_open = this.open.borrow().get(&id).is_some_and(|(open, _)| *open == serial);
+            let is_open = this.open.borrow().get(&id).is_some_and(|open| open.serial == serial);
             let _answered = is_open.then(|| this.take(&id))?;
             let mut reply = reply.ok()?;
             if reply.message.id_json() != id_json {
@@ -45,7 +54,7 @@ impl Questions {
     }
 
     fn take(&self, id: &Id) -> Option<Withdrawal> {
-        self.open.borrow_mut().remove(id).map(|(_, withdrawal)| withdrawal)
+        self.open.borrow_mut().remove(id).map(|open| open.withdrawal)
     }
 
     /// Withdraws the question that a cancellation names. The cancellation comes back if there is none.
@@ -55,6 +64,11 @@ impl Questions {
             None => return Some(cancellation),
         }
         None
+    }
+
+    /// The calls that cannot go on without a reply.
+    pub fn waiting_calls(&self) -> Vec<Id> {
+        self.open.borrow().values().filter_map(|open| open.call.clone()).collect()
     }
 
     pub fn withdraw_all(&self) {

@@ -6,8 +6,9 @@ use crate::{
     error::{Code, Error, Result},
     host::{Host, Response},
     http,
-    jsonrpc::{Kind, Message, ServerMessages},
+    jsonrpc::{Frame, Kind, Message, ServerMessages},
     protocol,
+    sse::{self, Decoder, Position},
 };
 
 /// The JSON-RPC codes with which the SDKs' transports turn a request away.
@@ -74,13 +75,29 @@ pub async fn read(host: &Host, what: &str, request: Option<&Message>, mut respon
         Kind::Result => request.is_answered_under(message.id()),
         kind => kind == Kind::Error,
     };
-    let mut answer = ServerMessages::new(body).flatten().find(is_answer).ok_or(error)?;
+    let mut answer = ServerMessages::new(without_event_framing(body)).flatten().find(is_answer).ok_or(error)?;
     if answer.kind() == Kind::Error {
         answer.http_status = Some(response.status);
         // Whatever turns a request away may quote its headers.
         protocol::redact_error(&host.secrets, &mut answer);
     }
     Ok(answer)
+}
+
+/// The data of the events in a body, one after the other. Any other body is left as it is.
+fn without_event_framing(body: Vec<u8>) -> Vec<u8> {
+    if sse::is_event_stream(&body) != Some(true) {
+        return body;
+    }
+    let (mut decoder, mut rest) = (Decoder::new(body.len(), Position::default()), body.as_slice());
+    let mut data = Vec::new();
+    while let Some(event) = decoder.next(&mut rest).or_else(|| decoder.finish()) {
+        match event.data {
+            Frame::Whole(json) if json.trim_ascii_start().starts_with(b"{") => data.extend(json),
+            _ => {}
+        }
+    }
+    data
 }
 
 pub fn status_of(outcome: &Result<Message>) -> Option<u16> {

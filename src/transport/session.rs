@@ -8,6 +8,7 @@ use std::{
 };
 
 use futures_util::future::{Either, select};
+use url::Url;
 
 use super::{
     answer::{AnswerReader, Ending, under_id_of},
@@ -70,6 +71,12 @@ impl Session {
         Ok(Self::new(channel, Some(reader)))
     }
 
+    /// Sends the POSTs of an HTTP+SSE session under the path of `stream` from now on. Returns whether that is new.
+    pub fn post_under(&self, stream: &Url) -> bool {
+        let moved = http_sse::under_prefix_of(stream, &self.channel.url()).filter(|_| self.reader.is_some());
+        moved.map(|url| self.channel.post_to(url)).is_some()
+    }
+
     pub fn transport(&self) -> HttpTransport {
         if self.reader.is_some() { HttpTransport::Sse } else { HttpTransport::StreamableHttp }
     }
@@ -99,6 +106,7 @@ impl Session {
 
     pub fn lose(&self) {
         self.is_lost.set(true);
+        self.channel.give_up_asking_calls();
         self.channel.withdraw_questions();
         self.changed.notify();
     }

@@ -99,6 +99,11 @@ impl Decoder {
         self.data.bytes()
     }
 
+    /// Whether that event has this name and a line of data that has ended.
+    pub fn lacks_only_blank_line(&self, name: &[u8]) -> bool {
+        self.name == name && self.has_data && self.field.is_empty()
+    }
+
     /// Ends that event as its blank line would.
     pub fn finish(&mut self) -> Option<Event> {
         self.dispatch()

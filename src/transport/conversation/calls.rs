@@ -108,7 +108,7 @@ impl Conversation {
                 Verdict::NeverWorks if refusal.status() == 400 && self.may_lack_session_id(&session) => {
                     return Err(hidden_session_id());
                 }
-                _ => return outcome,
+                _ => return outcome.map_err(without_doubt_of_url),
             }
         }
         Err(unsent())
@@ -140,6 +140,14 @@ impl Conversation {
 fn may_be_about_session(refusal: Refusal, outcome: &Result<Option<Message>>) -> bool {
     let code = outcome.as_ref().ok().and_then(|answer| answer.as_ref()?.error_code());
     refusal.status() != 429 && code != Some(code::METHOD_NOT_FOUND)
+}
+
+/// A session was opened at this URL, so the usual advice on a missing route would mislead.
+fn without_doubt_of_url(mut error: Error) -> Error {
+    if matches!(error.status, Some(404 | 405)) {
+        error.advice.clear();
+    }
+    error
 }
 
 fn hidden_session_id() -> Error {

@@ -72,10 +72,13 @@ impl Conversation {
         }
         let is_likely = matches!(status_of(&first.outcome), Some(404 | 405));
         let patience = if is_likely { OWN_REQUEST } else { ENDPOINT_GLANCE };
-        match self.open_over(HttpTransport::Sse, patience, initialize, client).await {
-            Err(error) if !error.code.is_about_credentials() && error.code != Code::UnsafeUrl => first.outcome,
-            fallback => fallback,
-        }
+        let session = match Session::over_sse(&self.endpoint, patience, OnUnauthorized::SignIn, &self.unasked).await {
+            Ok(session) => session,
+            Err(error) if error.code.is_about_credentials() || error.code == Code::UnsafeUrl => return Err(error),
+            Err(error) if is_likely && error.code == Code::Timeout => return Err(error),
+            Err(_) => return first.outcome,
+        };
+        Ok(self.adopt(self.shake_hands_in(session, initialize, client, OnUnauthorized::SignIn).await?, initialize))
     }
 
     /// Opens a session for a client that takes itself to be in one, and returns the server's answer.
@@ -108,13 +111,17 @@ impl Conversation {
         initialize: &Message,
         client: &Rc<dyn Client>,
     ) -> Result<Message> {
-        let Handshake { session, answer } =
-            self.shake_hands(transport, patience, initialize, client, OnUnauthorized::SignIn).await?;
+        let handshake = self.shake_hands(transport, patience, initialize, client, OnUnauthorized::SignIn).await?;
+        Ok(self.adopt(handshake, initialize))
+    }
+
+    /// Makes an accepted handshake's session the current one. Returns the server's answer.
+    fn adopt(self: &Rc<Self>, Handshake { session, answer }: Handshake, initialize: &Message) -> Message {
         if answer.kind() == Kind::Result {
             self.begin(session, initialize.clone());
             self.report(SessionChange::Opened);
         }
-        Ok(answer)
+        answer
     }
 
     /// Sends `initialize` in a new session, which replaces nothing yet.
@@ -130,7 +137,25 @@ impl Conversation {
             HttpTransport::StreamableHttp => Session::streamable(&self.endpoint),
             HttpTransport::Sse => Session::over_sse(&self.endpoint, patience, on_unauthorized, &self.unasked).await?,
         };
-        let answer = session.call(initialize, client, on_unauthorized).await?;
+        self.shake_hands_in(session, initialize, client, on_unauthorized).await
+    }
+
+    async fn shake_hands_in(
+        &self,
+        session: Rc<Session>,
+        initialize: &Message,
+        client: &Rc<dyn Client>,
+        on_unauthorized: OnUnauthorized<'_>,
+    ) -> Result<Handshake> {
+        let mut outcome = session.call(initialize, client, on_unauthorized).await;
+        let lacks_route = |outcome: &Result<Message>| matches!(status_of(outcome), Some(404 | 405));
+        if lacks_route(&outcome) && session.post_under(&self.endpoint.config().url) {
+            let second = session.call(initialize, client, on_unauthorized).await;
+            if !lacks_route(&second) {
+                outcome = second;
+            }
+        }
+        let answer = outcome?;
         // A server should answer a revision that it lacks with one that it has, but many refuse and list theirs.
         if let Some(version) = protocol::version_to_propose_after(initialize, &answer) {
             let mut proposal = initialize.clone();

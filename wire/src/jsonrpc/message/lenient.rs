@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Invalid, Message, parse::into_text};
+use super::{Invalid, Kind, Message, parse::into_text};
 use crate::jsonrpc::{Object, cursor::Cursor};
 
 /// After so many objects that are no message, the rest of the text is taken as one more.
@@ -40,7 +40,7 @@ impl Iterator for ServerMessages {
         // Nearly always the text is one sound message, which is then neither scanned twice nor copied.
         if self.at == 0 && self.text.trim_ascii_start().starts_with('{') {
             match Message::parse(mem::take(&mut self.text)) {
-                Ok(message) => return Some(Ok(message)),
+                Ok(message) => return Some(Ok(without_echoed_method(message))),
                 Err(invalid) => self.text = invalid.text,
             }
         }
@@ -50,10 +50,10 @@ impl Iterator for ServerMessages {
         }
         let may_be_message = cursor.peek() == Some(b'{') && self.invalid_count < INVALID_OBJECTS;
         let Some(span) = may_be_message.then(|| cursor.value()).flatten() else {
-            return Some(Message::parse(self.take_rest()));
+            return Some(Message::parse(self.take_rest()).or_else(answer_in_last_line));
         };
         self.at = span.end;
-        let parsed = Message::parse(self.text.get(span)?.to_owned()).or_else(mend);
+        let parsed = Message::parse(self.text.get(span)?.to_owned()).or_else(mend).map(without_echoed_method);
         self.invalid_count += usize::from(parsed.is_err());
         Some(parsed)
     }
@@ -62,7 +62,6 @@ impl Iterator for ServerMessages {
 /// Some serializers write every field of the envelope, as `null` where it does not apply, or leave out the version.
 fn mend(invalid: Invalid) -> Result<Message, Invalid> {
     let mut envelope = Object::or_empty(Some(&invalid.text));
-    let is_set = |envelope: &Object, key| envelope.get(key).is_some_and(|json| json != "null");
     let unused: &[&str] = if is_set(&envelope, "method") {
         &["id", "params", "result", "error"]
     } else if is_set(&envelope, "error") {
@@ -80,6 +79,32 @@ fn mend(invalid: Invalid) -> Result<Message, Invalid> {
     }
     let mended = Message::parse(envelope.json());
     mended.map_err(|_| invalid)
+}
+
+/// Some servers make an answer by adding its outcome to the request.
+fn without_echoed_method(message: Message) -> Message {
+    if message.kind() != Kind::Request {
+        return message;
+    }
+    let envelope = Object::or_empty(Some(message.as_str()));
+    if !is_set(&envelope, "result") && !is_set(&envelope, "error") {
+        return message;
+    }
+    let answer = envelope.without("method").without("params").json();
+    Message::parse(answer).or_else(mend).unwrap_or(message)
+}
+
+/// PHP and CGI programs print their warnings into the body, before the answer.
+fn answer_in_last_line(invalid: Invalid) -> Result<Message, Invalid> {
+    let last_line = invalid.text.trim_ascii_end().rsplit_once('\n').map(|(_, line)| line);
+    match last_line.filter(|line| line.starts_with('{')).map(|line| Message::parse(line.to_owned())) {
+        Some(Ok(message)) if message.is_answer() => Ok(message),
+        _ => Err(invalid),
+    }
+}
+
+fn is_set(envelope: &Object, key: &str) -> bool {
+    envelope.get(key).is_some_and(|json| json != "null")
 }
 
 /// How many bytes at the start are whole JSON objects or arrays.
