@@ -1,17 +1,11 @@
-//! Whom work is counted against, and how fast they may call.
+//! Whom work is counted against.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::{Gateway, Identity, RequestContext, load::Lease, reply::Rejection};
-use crate::{
-    error::Code,
-    host::Level,
-    jsonrpc::{Kind, Message},
-    net::Headers,
-};
+use super::{Gateway, Identity};
+use crate::net::Headers;
 
 const HEADER: &str = "x-gangway-account";
 
@@ -35,6 +29,11 @@ impl Account {
         self != Self::default()
     }
 
+    /// For a rate limiter.
+    pub fn key(self) -> String {
+        format!("{:016x}", self.0)
+    }
+
     /// For a request to an object.
     pub fn attach(self, headers: Headers) -> Headers {
         headers.with(HEADER, &self.0.to_string())
@@ -43,32 +42,4 @@ impl Account {
     pub fn attached_to(headers: &Headers) -> Option<Self> {
         headers.get(HEADER)?.parse().ok().map(Self)
     }
-}
-
-/// Takes messages on if the caller has room for them, and is within its rate.
-pub async fn admit(context: &RequestContext, lease: &Lease, messages: &[Message]) -> Result<(), Rejection> {
-    lease.admit(messages)?;
-    check_rate(context, messages).await
-}
-
-/// Counts each call against the operator's rate limit. A limiter that fails does not stop the gateway.
-pub async fn check_rate(context: &RequestContext, messages: &[Message]) -> Result<(), Rejection> {
-    if !context.gateway.options.has_rate_limit {
-        return Ok(());
-    }
-    let key = format!("{:016x}", context.notes.account.get().0);
-    let calls = messages.iter().filter(|message| message.kind() == Kind::Request);
-    let asking = join_all(calls.map(|_| context.operator.is_within_rate(&key)));
-    let verdicts = context.host.own_request("the rate limiter", async { Ok(asking.await) }).await;
-    for verdict in verdicts.unwrap_or_else(|error| vec![Err(error)]) {
-        match verdict {
-            Ok(true) => {}
-            Ok(false) => {
-                let problem = "This caller is past its rate limit. Try again later.";
-                return Err(Rejection::new(429, Code::TooManyCalls, problem).with("retry-after", "10"));
-            }
-            Err(error) => context.host.log(Level::Warn, format!("The rate limiter failed. {error}")),
-        }
-    }
-    Ok(())
 }

@@ -7,7 +7,7 @@ use super::{
     load::Lease,
     reply::Reply,
     response_queue::{Form, ResponseQueue},
-    scopes, trace,
+    step_up, trace,
 };
 use crate::{
     bridge::{Answers, Relay, Sink},
@@ -101,7 +101,7 @@ impl Record {
     fn explain(&self, failure: &Error) -> Error {
         let Origin { context, identity, queue, .. } = &self.origin;
         if failure.status == Some(403)
-            && let Some(challenge) = scopes::step_up(context, identity)
+            && let Some(challenge) = step_up::challenge(context, identity)
         {
             queue.challenge_with(challenge.headers());
             return challenge.failure().with_status(403);

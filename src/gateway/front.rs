@@ -4,12 +4,12 @@ use std::{rc::Rc, slice};
 
 use super::{
     Identity, Request, RequestContext, Responder, access,
-    account::{self, Account},
+    account::Account,
     calls::{self, Origin},
     exchange::Link,
     link::{self, Connection},
     load::Lease,
-    params,
+    params, quota,
     reply::{Rejection, Reply},
     screening,
     ticket::{Purpose, Ticket},
@@ -181,7 +181,7 @@ impl Front<'_> {
             let id = access::digest(&traits);
             return self.translated(request, message, lease, &id).await;
         }
-        account::admit(self.context, &lease, slice::from_ref(&message)).await?;
+        quota::admit(self.context, &lease, slice::from_ref(&message)).await?;
         let context = params::passing_on(self.context, &request.headers);
         let layers = Layers { cache, era: Some(Era::Modern), relays_version_refusals: true, stands_in: false };
         let relay = context.relay(&self.identity, &gateway.config, &layers, None)?;
@@ -201,7 +201,7 @@ impl Front<'_> {
             self.forward(request, Purpose::Translation, id, None, message.as_str().as_bytes());
             return Ok(());
         }
-        account::admit(self.context, &lease, slice::from_ref(&message)).await?;
+        quota::admit(self.context, &lease, slice::from_ref(&message)).await?;
         let (origin, link) = (Origin::new(self.context, &self.identity, lease), self.link(Purpose::Translation, id));
         Ok(translation::serve_listen(message, &origin, self.reply, link).await?)
     }

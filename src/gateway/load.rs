@@ -29,7 +29,7 @@ const DELIVERY_BYTES: usize = 8 << 20;
 const STATE_BYTES: usize = 16 << 20;
 const CONNECTIONS: usize = 1024;
 /// One caller gets a quarter of each budget.
-pub const SHARES: usize = 4;
+const SHARES: usize = 4;
 /// How long a client may leave a message half sent or half read, while it holds room that others need.
 pub const STALL: Duration = Duration::from_secs(30);
 /// The slowest transfer that is waited for, or a trickle could hold its room for hours.
@@ -251,8 +251,9 @@ impl Lease {
                 delivery_budget = DELIVERY_BYTES / 2;
             }
         }
+        let calls_per_caller = options.max_calls_per_caller.unwrap_or(options.max_calls.div_ceil(SHARES));
         let fits_calls = |totals: Totals| {
-            totals.are_within(|it| it.calls, options.max_calls, options.calls_per_caller())
+            totals.are_within(|it| it.calls, options.max_calls, calls_per_caller)
                 && !totals.have_unread_answers(options.max_message_size)
                 && (requests == 0
                     || totals.are_within(|it| it.call_requests, REQUEST_BYTES, requests.max(REQUEST_BYTES / 2)))

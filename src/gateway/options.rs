@@ -37,7 +37,7 @@ pub struct GatewayOptions {
     pub path: String,
     pub max_message_size: usize,
     pub max_calls: usize,
-    max_calls_per_caller: Option<usize>,
+    pub max_calls_per_caller: Option<usize>,
     pub has_rate_limit: bool,
     pub idle_timeout_ms: u32,
 }
@@ -153,10 +153,6 @@ impl GatewayOptions {
             return Err(invalid("path", "it must start with a slash"));
         }
         Ok(options)
-    }
-
-    pub fn calls_per_caller(&self) -> usize {
-        self.max_calls_per_caller.unwrap_or(self.max_calls.div_ceil(super::load::SHARES))
     }
 
     /// Whether anything reads a caller's claims. Otherwise they are not kept.

@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, slice};
 
-use super::{account, calls::Origin, load::Lease, reply::Rejection};
+use super::{calls::Origin, load::Lease, quota, reply::Rejection};
 use crate::{host::Expiring, jsonrpc::Message, limits};
 
 const HANDLE: &str = "requestState";
@@ -29,7 +29,7 @@ impl Parking {
                 parked
             }
             None => {
-                account::admit(context, lease, slice::from_ref(request)).await?;
+                quota::admit(context, lease, slice::from_ref(request)).await?;
                 lease.clone()
             }
         };

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Identity, Request, RequestContext,
-    account::{self, Account},
+    account::Account,
     call_ids::{CallId, CallIds},
     calls::{self, BeforeAnswer, Origin},
+    quota,
     reply::{Rejection, Reply},
     response_queue::{Form, ResponseQueue},
     screening,
@@ -221,7 +222,7 @@ impl CallerSession {
         }
         let form = if messages.len() == 1 { Form::Answer { is_modern: false } } else { Form::Answers };
         let has_calls = messages.iter().any(|message| message.kind() == Kind::Request);
-        account::admit(&self.context, &lease, &messages).await?;
+        quota::admit(&self.context, &lease, &messages).await?;
         let (queue, lease) = (ResponseQueue::new(&self.context, Some(self.unasked.clone())), Rc::new(lease));
         let origin = Origin { context: self.context.clone(), identity: identity.clone(), queue, lease };
         let mut calls = Vec::new();

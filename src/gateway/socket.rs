@@ -5,7 +5,7 @@ use std::{rc::Rc, slice};
 use futures_channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use futures_util::StreamExt;
 
-use super::{account, calls::Origin, load::Lease, reply::Rejection, session::CallerSession};
+use super::{calls::Origin, load::Lease, quota, reply::Rejection, session::CallerSession};
 use crate::{
     bridge::Caller,
     jsonrpc::{Kind, Message, Parsed},
@@ -54,7 +54,7 @@ impl Intake {
 async fn pass_on(session: Rc<CallerSession>, mut waiting: UnboundedReceiver<Admitted>) {
     let (context, identity) = (&session.context, &session.identity);
     while let Some((message, lease)) = waiting.next().await {
-        if let Err(rejection) = account::check_rate(context, slice::from_ref(&message)).await {
+        if let Err(rejection) = quota::check_rate(context, slice::from_ref(&message)).await {
             turn_away(&session, &message, &rejection);
             continue;
         }

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use super::{
     RequestContext,
     load::{Lease, SMALL_BYTES, time_for},
-    scopes, trace,
+    step_up, trace,
 };
 use crate::{
     error::{Code, Result},
@@ -39,7 +39,7 @@ impl BudgetedHttp {
         Box::pin(async move {
             let Response { status, headers, mut body } = sending.await?;
             if status == 403 {
-                scopes::note_refusal(&context, &headers);
+                step_up::note_refusal(&context, &headers);
             }
             let length = headers.get("content-length").and_then(|text| text.parse::<usize>().ok());
             if length.is_none_or(|bytes| bytes > SMALL_BYTES) || headers.get("content-encoding").is_some() {
