@@ -18,11 +18,15 @@ use crate::{
     jsonrpc::{Kind, Message, Object, elements, is_json},
     limits,
     protocol::{self, code, method},
-    server::{Answer, Client, Server, read_pages},
+    server::{Answer, Client, Era, Server, read_pages},
 };
 
 /// How long a call waits for a sign of life from a server that has been silent.
 const SECOND_CHANCE: Duration = Duration::from_secs(2);
+/// A failure that comes this soon has held nobody up.
+const QUICK_FAILURE: Duration = Duration::from_secs(1);
+/// How often a list is read again in one go because it changed meanwhile.
+const REREADINGS: usize = 2;
 
 /// What every server is told of the client, and how the client is told of changes.
 #[derive(Default)]
@@ -51,7 +55,7 @@ pub struct Backend {
     lists: RefCell<BTreeMap<List, Rc<ListState>>>,
     /// What was wrong when it was last asked for a list or opened.
     trouble: RefCell<Option<Error>>,
-    /// Set by a missed deadline or a failure, and cleared by an answer in time. Nobody waits for it meanwhile.
+    /// Set by a missed deadline or a slow failure, and cleared by an answer in time. Nobody waits for it meanwhile.
     is_unreliable: Cell<bool>,
     calls: Cell<usize>,
     max_calls: usize,
@@ -65,6 +69,18 @@ struct ListState {
     fetching: Flight<()>,
     /// Whether the client was answered without waiting for this server's latest.
     is_owed: Cell<bool>,
+    /// These two outlast the server's answers to other requests, since it may fail at this list alone.
+    is_late: Cell<bool>,
+    needs_retry: Cell<bool>,
+    /// How many changes the server had announced when the client last asked.
+    changes_seen: Cell<u64>,
+    /// Whether the client has asked after a change that the reading under way may have missed.
+    is_outdated: Cell<bool>,
+}
+
+/// Trying again after any other failure would open tabs that nobody asked for, or repeat a mistake in the options.
+fn may_pass(error: &Error) -> bool {
+    !error.code.is_about_credentials() && error.code != Code::InvalidOption
 }
 
 impl Backend {
@@ -160,7 +176,10 @@ impl Backend {
 
     fn note(self: &Rc<Self>, outcome: &Result<()>, took: Duration) {
         let earlier = self.trouble.replace(outcome.clone().err());
-        self.is_unreliable.set(outcome.is_err() || took > limits::SLOW_SERVER);
+        self.is_unreliable.set(match outcome {
+            Ok(()) => took > limits::SLOW_SERVER,
+            Err(_) => took > QUICK_FAILURE || self.is_unreliable(),
+        });
         self.changed.notify();
         match (outcome, earlier) {
             (Ok(()), Some(_)) => self.host.log(Level::Info, "It answers again."),
@@ -186,23 +205,34 @@ impl Backend {
     async fn watch(self: Rc<Self>) {
         let mut backoff = Backoff::new(Duration::from_secs(1), limits::LONGEST_BACKOFF);
         loop {
-            // Trying again would open tabs that nobody asked for, or repeat a mistake in the options.
-            let may_pass = |error: &Error| !error.code.is_about_credentials() && error.code != Code::InvalidOption;
-            if self.trouble.borrow().is_none() {
+            let is_troubled = || self.trouble.borrow().as_ref().is_some_and(may_pass);
+            let is_any_list_failing = || self.lists.borrow().values().any(|state| state.needs_retry.get());
+            if self.trouble.borrow().is_none() && !is_any_list_failing() {
                 backoff.reset();
             }
-            self.changed.until(|| self.trouble.borrow().as_ref().is_some_and(may_pass)).await;
+            self.changed.until(|| is_troubled() || self.trouble.borrow().is_none() && is_any_list_failing()).await;
             self.host.sleep(backoff.delay()).await;
-            let lists: Vec<List> = self.lists.borrow().keys().copied().collect();
-            if lists.is_empty() && self.shared.initialize.borrow().is_none() {
+            if self.shared.initialize.borrow().is_none() {
                 self.changed.until(|| !self.lists.borrow().is_empty()).await;
             }
-            if self.shake_hands().await.is_ok() {
-                for list in lists {
-                    self.state(list).is_owed.set(true);
-                    self.fetch(list).await.ok();
-                }
+            let was_troubled = is_troubled();
+            if self.shake_hands().await.is_err() {
+                continue;
             }
+            let lists: Vec<List> = self.lists.borrow().keys().copied().collect();
+            let (failed, others): (Vec<_>, _) = lists.into_iter().partition(|list| self.state(*list).needs_retry.get());
+            self.fetch_unasked(failed).await;
+            // A server that is back may have changed in any way.
+            if was_troubled && !is_any_list_failing() {
+                self.fetch_unasked(others).await;
+            }
+        }
+    }
+
+    async fn fetch_unasked(self: &Rc<Self>, lists: Vec<List>) {
+        for list in lists {
+            self.state(list).is_owed.set(true);
+            self.fetch(list).await.ok();
         }
     }
 
@@ -263,8 +293,11 @@ impl Backend {
             if self.opened().is_none() && self.shared.initialize.borrow().is_some() {
                 return self.shake_hands().await;
             }
-            let params = protocol::meta_like(call).map(|meta| Object::default().with("_meta", meta).json());
-            let harmless = if params.is_some() { method::DISCOVER } else { method::PING };
+            // In the server's own era, since a translation answers the other era's request by itself.
+            let meta = protocol::meta_like(call).filter(|_| self.server.status().era != Some(Era::Handshake));
+            let is_modern = meta.is_some() || self.server.status().era == Some(Era::Modern);
+            let harmless = if is_modern { method::DISCOVER } else { method::PING };
+            let params = is_modern.then(|| Object::default().with_some("_meta", meta).json());
             self.ask(Message::request("0", harmless, params.as_deref())).await.map(drop)
         };
         let patience = if self.is_unreliable() { SECOND_CHANCE } else { limits::SLOW_SERVER };
@@ -285,9 +318,16 @@ impl Backend {
     }
 
     /// Asks for a list again. If that takes too long, the client is told when it comes.
-    pub async fn refresh(self: &Rc<Self>, list: List) {
-        let (state, fetching) = (self.state(list), self.fetch(list));
-        if !self.in_time(fetching).await {
+    ///
+    /// `changes` is how many changes to its lists the server has announced.
+    pub async fn refresh(self: &Rc<Self>, list: List, changes: u64) {
+        let state = self.state(list);
+        if state.changes_seen.replace(changes) != changes {
+            state.is_outdated.set(true);
+        }
+        let fetching = self.fetch(list);
+        if state.is_late.get() || !self.in_time(fetching).await {
+            state.is_late.set(true);
             state.is_owed.set(true);
         }
         if state.last_known.borrow().is_none() {
@@ -300,7 +340,11 @@ impl Backend {
         let (this, state) = (self.clone(), self.state(list));
         let flight = state.clone();
         let work = async move {
-            let listing = Rc::new(this.read(list).await?);
+            let started = this.host.now();
+            let outcome = this.read_latest(list, &state).await;
+            state.is_late.set(this.host.since(started) >= limits::SLOW_SERVER);
+            state.needs_retry.set(outcome.as_ref().is_err_and(may_pass));
+            let listing = Rc::new(outcome?);
             let earlier = state.last_known.replace(Some(listing.clone()));
             if earlier.as_ref() != Some(&listing) {
                 if state.is_owed.get() && (earlier.is_some() || !listing.items().is_empty()) {
@@ -313,6 +357,18 @@ impl Backend {
         };
         let this = self.clone();
         flight.fetching.join(&self.host.tasks, move || this.attempt(work))
+    }
+
+    async fn read_latest(self: &Rc<Self>, list: List, state: &ListState) -> Result<Listing> {
+        let mut rereadings = 0;
+        loop {
+            state.is_outdated.set(false);
+            let listing = self.read(list).await?;
+            if !state.is_outdated.get() || rereadings == REREADINGS {
+                return Ok(listing);
+            }
+            rereadings += 1;
+        }
     }
 
     async fn read(self: &Rc<Self>, list: List) -> Result<Listing> {

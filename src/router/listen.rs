@@ -25,6 +25,8 @@ pub struct Listener {
     client: Rc<dyn Client>,
     catalogs: Vec<&'static Catalog>,
     is_acknowledged: Cell<bool>,
+    /// The lists that changed before that, while a slower server was waited for.
+    early_changes: RefCell<BTreeSet<&'static str>>,
     /// The resources that servers have agreed to report on.
     agreed: RefCell<BTreeSet<String>>,
     /// The servers that have neither acknowledged nor failed yet.
@@ -36,6 +38,8 @@ impl Listener {
     fn send(&self, notification: Message) {
         if self.is_acknowledged.get() {
             self.client.notify(protocol::in_subscription(notification, &self.id));
+        } else if let Some(catalog) = self.catalogs.iter().find(|catalog| catalog.changed == notification.method()) {
+            self.early_changes.borrow_mut().insert(catalog.changed);
         }
     }
 
@@ -61,10 +65,12 @@ impl Router {
             let most = limits::SUBSCRIPTIONS;
             return Err(Code::InvalidParams.error(format!("One request may subscribe to {most} resources at most.")));
         }
-        for (json, uri) in elements(named.unwrap_or_default()).filter_map(|json| Some((json, unquote(json)?))) {
+        let named_uris: Vec<_> = elements(named.unwrap_or_default()).filter_map(unquote).collect();
+        let candidates = self.candidates_for(&named_uris, request).await;
+        for uri in &named_uris {
             // Leaving a resource out of the acknowledgement says that it cannot be watched.
-            let owner = self.by_uri(&uri, request).await.ok().map(|backend| self.index_of(&backend));
-            owner.and_then(|index| uris.get_mut(index)).into_iter().for_each(|array| array.push(json));
+            let owner = self.owner_among(&candidates, uri).ok().map(|backend| self.index_of(&backend));
+            owner.and_then(|index| uris.get_mut(index)).into_iter().for_each(|array| array.push(&quote(uri)));
         }
         let reliable = self.backends.iter().enumerate().filter(|(_, backend)| !backend.is_unreliable());
         let listener = Rc::new(Listener {
@@ -72,6 +78,7 @@ impl Router {
             client: client.clone(),
             catalogs: CATALOGS.iter().filter(|catalog| wanted.is_true(catalog.filter)).collect(),
             is_acknowledged: Cell::new(false),
+            early_changes: RefCell::default(),
             agreed: RefCell::default(),
             awaited: RefCell::new(reliable.map(|(index, _)| index).collect()),
             changed: Notifier::default(),
@@ -96,6 +103,9 @@ impl Router {
             }
             client.notify(protocol::acknowledgement(&listener.id, filter));
             listener.is_acknowledged.set(true);
+            for changed in listener.early_changes.take() {
+                listener.send(Message::notification(changed, None));
+            }
         };
         join(join_all(streams), acknowledge).await;
         pending().await
@@ -114,7 +124,7 @@ impl Router {
             // If the client has had its acknowledgement, this server was away, and its lists may have changed.
             CATALOGS
                 .iter()
-                .filter(|catalog| agreed.is_true(catalog.filter))
+                .filter(|catalog| hearer.is_acknowledged.get() && agreed.is_true(catalog.filter))
                 .for_each(|catalog| hearer.announce(catalog));
             hearer.stop_awaiting(index);
             None

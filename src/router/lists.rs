@@ -20,7 +20,8 @@ impl Router {
         if let Some(meta) = protocol::meta_like(like) {
             self.shared.meta.replace(Some(meta));
         }
-        join_all(backends.iter().map(|backend| backend.refresh(list))).await;
+        let changes = |backend| self.senders.get(self.index_of(backend)).map_or(0, |sender| sender.list_changes());
+        join_all(backends.iter().map(|backend| backend.refresh(list, changes(backend)))).await;
     }
 
     /// Every page of every server, as one page: some clients read no further.

@@ -1,6 +1,10 @@
 //! Finding the server behind a URI. URIs are never rewritten: results, pages and apps all hold them.
 
-use std::{cell::RefCell, collections::VecDeque, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, VecDeque},
+    rc::Rc,
+};
 
 use futures_util::future::join;
 use wildmatch::WildMatchPattern;
@@ -11,19 +15,32 @@ use crate::{
     jsonrpc::{Message, Object},
 };
 
+/// For each server, so that none pushes out another's.
 const REMEMBERED_LINKS: usize = 4096;
 const LONGEST_LINK: usize = 2048;
 
-/// The URIs that results have pointed to, newest first. Servers need not list those.
+/// The URIs that results have pointed to. Servers need not list those.
 #[derive(Default)]
-pub struct Links(RefCell<VecDeque<(String, Rc<Backend>)>>);
+pub struct Links {
+    /// By the server's name, newest first.
+    by_server: RefCell<BTreeMap<String, VecDeque<Link>>>,
+    last_serial: Cell<u64>,
+}
+
+struct Link {
+    uri: String,
+    serial: u64,
+    backend: Rc<Backend>,
+}
 
 impl Links {
     pub fn add(&self, uri: &str, backend: &Rc<Backend>) {
         if uri.len() <= LONGEST_LINK {
-            let mut links = self.0.borrow_mut();
+            let serial = self.last_serial.replace(self.last_serial.get() + 1);
+            let mut by_server = self.by_server.borrow_mut();
+            let links = by_server.entry(backend.name.clone()).or_default();
             links.truncate(REMEMBERED_LINKS - 1);
-            links.push_front((uri.to_owned(), backend.clone()));
+            links.push_front(Link { uri: uri.to_owned(), serial, backend: backend.clone() });
         }
     }
 
@@ -45,7 +62,9 @@ impl Links {
     }
 
     fn newest(&self, uri: &str, is_eligible: impl Fn(&Rc<Backend>) -> bool) -> Option<Rc<Backend>> {
-        self.0.borrow().iter().find(|(link, backend)| link == uri && is_eligible(backend)).map(|(_, it)| it.clone())
+        let by_server = self.by_server.borrow();
+        let links = by_server.values().filter_map(|links| links.iter().find(|link| link.uri == uri));
+        links.filter(|link| is_eligible(&link.backend)).max_by_key(|link| link.serial).map(|link| link.backend.clone())
     }
 }
 
@@ -63,21 +82,36 @@ fn scheme(uri: &str) -> Option<&str> {
 
 impl Router {
     pub(super) async fn by_uri(&self, uri: &str, like: &Message) -> Result<Rc<Backend>> {
+        self.owner_among(&self.candidates_for(&[uri], like).await, uri)
+    }
+
+    /// The servers that may have resources. The lists that could tell whose these are get read again, once for all.
+    pub(super) async fn candidates_for(&self, uris: &[impl AsRef<str>], like: &Message) -> Vec<Rc<Backend>> {
         let candidates: Vec<_> =
             self.backends.iter().filter(|backend| backend.may_offer("resources")).cloned().collect();
-        if let [only] = candidates.as_slice() {
-            return Ok(only.clone());
+        if candidates.len() == 1 || uris.is_empty() {
+            return candidates;
         }
         let is_known =
             |it: &Rc<Backend>| it.last_known(List::Resources).is_some() && it.last_known(List::Templates).is_some();
-        if !candidates.iter().all(is_known) || self.claimants(&candidates, uri).is_empty() {
+        let is_any_unclaimed = || uris.iter().any(|uri| self.claimants(&candidates, uri.as_ref()).is_empty());
+        if !candidates.iter().all(is_known) || is_any_unclaimed() {
             join(self.refresh(&candidates, List::Resources, like), self.refresh(&candidates, List::Templates, like))
                 .await;
         }
-        let mut claimants = self.claimants(&candidates, uri);
-        if claimants.is_empty() {
+        if is_any_unclaimed() {
             self.refresh(&candidates, List::Tools, like).await;
-            claimants = last_resort(&candidates, uri);
+        }
+        candidates
+    }
+
+    pub(super) fn owner_among(&self, candidates: &[Rc<Backend>], uri: &str) -> Result<Rc<Backend>> {
+        if let [only] = candidates {
+            return Ok(only.clone());
+        }
+        let mut claimants = self.claimants(candidates, uri);
+        if claimants.is_empty() {
+            claimants = last_resort(candidates, uri);
         }
         match claimants.as_slice() {
             [owner] => Ok(owner.clone()),

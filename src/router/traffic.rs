@@ -7,16 +7,17 @@ use std::{
     task::{Context, Poll},
 };
 
+use futures_channel::oneshot;
+
 use super::task_ids;
 use crate::{
     error::Code,
     host::{Finally, Host},
     jsonrpc::{Id, Message},
-    protocol::method,
-    server::{Client, Question},
+    protocol::{CATALOGS, method},
+    server::{Client, Question, QuestionReply},
 };
 
-const REMEMBERED_TOKENS: usize = 256;
 /// Of one server, which must leave room for the others' questions.
 const OPEN_QUESTIONS: usize = 512;
 
@@ -25,8 +26,8 @@ const OPEN_QUESTIONS: usize = 512;
 pub struct Owners {
     calls: RefCell<BTreeMap<Id, Vec<usize>>>,
     progress_tokens: RefCell<BTreeMap<Id, Vec<usize>>>,
-    /// The tokens that we gave the servers' questions, with the server's own for each.
-    question_tokens: RefCell<VecDeque<(String, usize, String)>>,
+    /// The tokens that we gave the servers' questions, with the server's own for each. Newest first.
+    question_tokens: RefCell<BTreeMap<usize, VecDeque<(String, String)>>>,
 }
 
 /// A list, since a cancelled call may still be closing when the client uses its id again.
@@ -53,14 +54,18 @@ impl Owners {
         (register(&self.calls, request.id().cloned(), owner), register(&self.progress_tokens, token, owner))
     }
 
+    /// The latest under its id, since any earlier one has been cancelled already.
     pub fn of_cancelled_call(&self, cancellation: &Message) -> Option<usize> {
-        self.calls.borrow().get(&Id::from_json(cancellation.get("requestId")?)?)?.first().copied()
+        self.calls.borrow().get(&Id::from_json(cancellation.get("requestId")?)?)?.last().copied()
     }
 
     /// Gives the client's progress on a question the server's own token, and returns that server.
     pub fn of_question_progress(&self, progress: &mut Message) -> Option<usize> {
         let tokens = self.question_tokens.borrow();
-        let (_, owner, own_token) = tokens.iter().find(|(token, ..)| progress.get("progressToken") == Some(token))?;
+        let shown = progress.get("progressToken")?;
+        let (owner, (_, own_token)) = tokens
+            .iter()
+            .find_map(|(owner, tokens)| Some((owner, tokens.iter().find(|(token, _)| token == shown)?)))?;
         progress.set("progressToken", own_token);
         Some(*owner)
     }
@@ -77,12 +82,27 @@ pub struct Sender {
     owners: Rc<Owners>,
     index: usize,
     name: String,
+    /// Each counts until the server has taken its reply: the relay has only so much room for replies on their way.
     open_questions: Cell<usize>,
+    list_changes: Cell<u64>,
 }
 
 impl Sender {
     pub fn new(host: &Rc<Host>, owners: &Rc<Owners>, index: usize, name: &str) -> Rc<Self> {
-        Rc::new(Self { host: host.clone(), owners: owners.clone(), index, name: name.into(), open_questions: 0.into() })
+        let (open_questions, list_changes) = Default::default();
+        Rc::new(Self {
+            host: host.clone(),
+            owners: owners.clone(),
+            index,
+            name: name.into(),
+            open_questions,
+            list_changes,
+        })
+    }
+
+    /// How often the server has said that a list has changed.
+    pub fn list_changes(&self) -> u64 {
+        self.list_changes.get()
     }
 
     pub fn to(self: &Rc<Self>, client: &Rc<dyn Client>) -> Rc<dyn Client> {
@@ -97,19 +117,22 @@ struct FromServer {
 
 impl Client for FromServer {
     fn notify(&self, mut notification: Message) {
-        let Sender { owners, index, name, .. } = &*self.sender;
+        let Sender { owners, index, name, list_changes, .. } = &*self.sender;
         let asked = notification.method().to_owned();
         // A question is withdrawn through its own handle, so this could only name another server's.
         if asked == method::CANCELLED || asked == method::PROGRESS && owners.is_anothers_progress(&notification, *index)
         {
             return;
         }
+        if CATALOGS.iter().any(|catalog| catalog.changed == asked) {
+            list_changes.set(list_changes.get() + 1);
+        }
         task_ids::rename(name, &asked, &mut notification);
         self.client.notify(notification);
     }
 
     fn ask(&self, mut request: Message) -> Question {
-        let Sender { host, owners, index, name, open_questions } = &*self.sender;
+        let Sender { host, owners, index, name, open_questions, .. } = &*self.sender;
         if open_questions.get() >= OPEN_QUESTIONS {
             return Question::refused(&request, &Code::TooManyCalls.error("Too many questions await the client."));
         }
@@ -118,15 +141,31 @@ impl Client for FromServer {
         if let Some(own_token) = about.get("progressToken").map(String::from) {
             let (token, mut tokens) = (host.next_id(), owners.question_tokens.borrow_mut());
             request.set("_meta", &about.with("progressToken", token.clone()).json());
-            tokens.truncate(REMEMBERED_TOKENS - 1);
-            tokens.push_front((token, *index, own_token));
+            let tokens = tokens.entry(*index).or_default();
+            tokens.truncate(OPEN_QUESTIONS - 1);
+            tokens.push_front((token, own_token));
         }
         open_questions.set(open_questions.get() + 1);
         let sender = self.sender.clone();
-        self.client.ask(request).when_over(move || sender.open_questions.set(sender.open_questions.get() - 1))
+        let counted = Finally::new(move || sender.open_questions.set(sender.open_questions.get() - 1));
+        let (Question { reply, withdrawal }, (onward, counted_reply)) = (self.client.ask(request), oneshot::channel());
+        host.tasks.begin(async move {
+            if let Ok(QuestionReply { message, held }) = reply.await {
+                onward.send(QuestionReply { message, held: Some(Box::new((held, counted))) }).ok();
+            }
+        });
+        Question { reply: counted_reply, withdrawal }
     }
 
     fn poll_ready(&self, cx: &mut Context) -> Poll<()> {
         self.client.poll_ready(cx)
+    }
+
+    fn tools_may_have_changed(&self) {
+        self.client.tools_may_have_changed();
+    }
+
+    fn may_repeat_in_new_session(&self) -> bool {
+        self.client.may_repeat_in_new_session()
     }
 }

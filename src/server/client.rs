@@ -70,18 +70,6 @@ impl Question {
         question
     }
 
-    /// Calls `action` once the asker has let go of the question, answered or not.
-    pub fn when_over(mut self, action: impl FnOnce() + 'static) -> Self {
-        let earlier = self.withdrawal.0.take();
-        self.withdrawal.0 = Some(Box::new(move |cancellation| {
-            if let Some(withdraw) = earlier {
-                withdraw(cancellation);
-            }
-            action();
-        }));
-        self
-    }
-
     pub fn refused(request: &Message, error: &Error) -> Self {
         Self::answered(Message::failure(request.id_json(), error))
     }
