@@ -64,7 +64,10 @@ pub fn doubtful_refusal(outcome: &Result<Message>) -> Option<Refusal> {
 /// Whether a handshake-era server turned a modern request away before it could run. `discovery` is how it refuses that.
 pub fn has_not_run(request: &Message, outcome: &Result<Message>, discovery: Option<Refusal>) -> bool {
     let code = outcome.as_ref().ok().and_then(Message::error_code);
-    let is_unread = matches!(code, Some(code::INVALID_REQUEST | code::METHOD_NOT_FOUND | code::UNSUPPORTED_VERSION));
+    // A tool that has run may fail with any code.
+    let may_be_tools_own = request.method() == method::CALL_TOOL && !matches!(status_of(outcome), Some(400..500));
+    let is_unread = !may_be_tools_own
+        && matches!(code, Some(code::INVALID_REQUEST | code::METHOD_NOT_FOUND | code::UNSUPPORTED_VERSION));
     // HTTP's own ways of saying that the URL takes no such request.
     let has_no_route = matches!(status_of(outcome), Some(405 | 406 | 415));
     is_refusal(outcome) && protocol::only_reads(request.method())

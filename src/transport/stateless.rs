@@ -33,16 +33,19 @@ impl Stateless {
         let declared = protocol::declared_version(request);
         let version = declared.as_deref().unwrap_or(protocol::MODERN);
         let answer = self.exchange(request, version, client).await?;
+        // A tool may fail with any code, such as one from a server behind it. Only this status proves that none ran.
+        let is_turned_away = answer.http_status == Some(400);
         match answer.error_code() {
             Some(code::UNSUPPORTED_VERSION)
-                if self.negotiates_version && protocol::offers(&answer, protocol::MODERN) =>
+                if self.negotiates_version
+                    && protocol::offers(&answer, protocol::MODERN)
+                    && (is_turned_away || request.method() != method::CALL_TOOL) =>
             {
                 let meta = request.object("_meta").with(meta::VERSION, quote(protocol::MODERN)).json();
                 request.set("_meta", &meta);
                 Box::pin(self.exchange(request, protocol::MODERN, client)).await
             }
-            // Only with this status is the code the transport's own, which proves that nothing ran.
-            Some(code::HEADER_MISMATCH) if request.method() == method::CALL_TOOL && answer.http_status == Some(400) => {
+            Some(code::HEADER_MISMATCH) if request.method() == method::CALL_TOOL && is_turned_away => {
                 let learn = || self.clone().learn_tools(protocol::meta_like(request), version.to_owned());
                 match self.listing.join(&self.endpoint.host().tasks, learn).await {
                     Ok(()) => Box::pin(self.exchange(request, version, client)).await,
