@@ -30,6 +30,8 @@ use crate::{
 /// Gets the `initialize` that a server used to accept and now refuses, and says whether that has changed its era.
 pub type EraCheck = Rc<dyn Fn(&Message) -> LocalBoxFuture<'static, bool>>;
 
+type Examination = (Weak<Session>, Rc<Flight<Verdict>>);
+
 #[derive(Serialize, Deserialize)]
 struct SavedConversation {
     opener: String,
@@ -51,7 +53,7 @@ pub struct Conversation {
     transport: Cell<HttpTransport>,
     settings: RefCell<SessionSettings>,
     /// The session that was last in doubt, and what is being or has been found out about it.
-    examination: RefCell<Option<(Weak<Session>, Rc<Flight<Verdict>>)>>,
+    examination: RefCell<Option<Examination>>,
     /// A session that was opened for comparison, and now takes over.
     spare: RefCell<Option<Rc<Session>>>,
     recovery: Flight<Rc<Session>>,
