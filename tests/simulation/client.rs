@@ -25,6 +25,7 @@ pub struct Tally {
     pub unasked: usize,
     pub cancelled: usize,
     pub updates: usize,
+    pub tool_changes: usize,
 }
 
 pub struct Client {
@@ -84,6 +85,7 @@ impl Client {
                 }
             }
             Some("notifications/resources/updated") => self.tally.borrow_mut().updates += 1,
+            Some("notifications/tools/list_changed") => self.tally.borrow_mut().tool_changes += 1,
             Some(_) if message.get("id").is_some() => {
                 assert!(!self.is_modern, "a modern client was sent a request: {text}");
                 self.say(json!({ "jsonrpc": "2.0", "id": message["id"], "result": reply_to(&message) }));
@@ -110,14 +112,18 @@ impl Client {
     }
 
     /// Makes a request, and returns whether it got a result.
-    pub async fn ask(&self, method: &str, mut params: Value) -> bool {
+    pub async fn ask(&self, method: &str, params: Value) -> bool {
+        self.answer_to(method, params).await.get("result").is_some()
+    }
+
+    pub async fn answer_to(&self, method: &str, mut params: Value) -> Value {
         if self.is_modern {
             params["_meta"] = serde_json::from_str(&format!("{{{META}}}")).unwrap();
         }
         let id = json!(format!("{method} {}", self.stage.world.serial()));
         let line = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }).to_string();
         let cancel_after_ms = (method == "subscriptions/listen").then_some(u64::MAX / 2);
-        self.exchange(&id.to_string(), line, cancel_after_ms).await.unwrap().1.get("result").is_some()
+        self.exchange(&id.to_string(), line, cancel_after_ms).await.unwrap().1
     }
 
     /// Shakes hands where the era has that, and subscribes to the resource for good.
@@ -142,6 +148,11 @@ impl Client {
     }
 
     pub async fn call(&self, job: Job) {
+        self.call_as("work", job).await;
+    }
+
+    /// `name` is the tool's, as the client is shown it.
+    pub async fn call_as(&self, name: &str, job: Job) {
         let world = &self.stage.world;
         self.progress.borrow_mut().insert(job.0, 0);
         let _done = Finally::new(|| _ = self.progress.borrow_mut().remove(&job.0));
@@ -149,7 +160,8 @@ impl Client {
         let cancel_after_ms = if job.tool() == Tool::Hang { Some(500) } else { impulse };
         let (mut id, mut more) = (job.id(), String::new());
         let outcome = loop {
-            match self.exchange(&id, job.request(&id, self.is_modern, &more), cancel_after_ms).await {
+            let request = job.request(&id, self.is_modern, &more).replacen("work", name, 1);
+            match self.exchange(&id, request, cancel_after_ms).await {
                 Some((_, Value::Object(answer)))
                     if answer.get("result").is_some_and(|it| it["inputRequests"].is_object()) =>
                 {

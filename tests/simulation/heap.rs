@@ -6,6 +6,12 @@ use std::{
 };
 
 thread_local!(static HELD: Cell<isize> = const { Cell::new(0) });
+thread_local!(static PEAK: Cell<isize> = const { Cell::new(0) });
+
+/// The most that was held at once since this was last called.
+pub fn take_peak() -> isize {
+    PEAK.replace(HELD.get())
+}
 
 pub fn held() -> isize {
     HELD.get()
@@ -21,6 +27,7 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         HELD.set(HELD.get() + layout.size() as isize);
+        PEAK.set(PEAK.get().max(HELD.get()));
         unsafe { System.alloc(layout) }
     }
 

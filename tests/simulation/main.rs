@@ -6,6 +6,7 @@
 
 mod client;
 mod endurance;
+mod faults;
 mod gateway;
 mod heap;
 mod job;
@@ -18,6 +19,7 @@ mod recovery;
 mod scene;
 mod script;
 mod server;
+mod several;
 mod stage;
 mod translation;
 mod world;

@@ -11,7 +11,7 @@ use crate::{
 const JOBS: usize = 60;
 
 /// `SIMULATION_SEEDS` tries more.
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("SIMULATION_SEEDS").map_or(30, |text| text.parse().unwrap())
 }
 

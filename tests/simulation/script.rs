@@ -91,9 +91,13 @@ pub struct Script {
 }
 
 pub fn script(options: Value, steps: impl AsyncFnOnce(&Script)) {
+    script_on(|world, http| Stage::start(world, http, &Rc::default(), options), steps);
+}
+
+pub fn script_on(stage: impl FnOnce(&Rc<World>, Rc<dyn Http>) -> Rc<Stage>, steps: impl AsyncFnOnce(&Script)) {
     let world = World::new(0);
     let inbox = Rc::new(Inbox { world: world.clone(), held: RefCell::default(), arrived: Default::default() });
-    let stage = Stage::start(&world, inbox.clone(), &Rc::default(), options);
+    let stage = stage(&world, inbox.clone());
     world.run(steps(&Script { world: world.clone(), stage, inbox }));
 }
 
@@ -128,10 +132,14 @@ impl Script {
         json!([message["id"], message["error"]["data"]["code"]])
     }
 
+    pub async fn next(&self) -> Held {
+        let next = self.inbox.arrived.until_some(|| self.inbox.held.borrow_mut().pop_front());
+        self.world.within(LONGEST_WAIT_MS, next).await.expect("the server gets a request")
+    }
+
     /// The next request, which must be a `GET`, a `DELETE`, a `response`, or a message with this method.
     pub async fn expect(&self, what: &str) -> Held {
-        let next = self.inbox.arrived.until_some(|| self.inbox.held.borrow_mut().pop_front());
-        let held = self.world.within(LONGEST_WAIT_MS, next).await.unwrap_or_else(|| panic!("no {what} came"));
+        let held = self.next().await;
         let method = held.message["method"].as_str().unwrap_or("response");
         assert_eq!(if held.verb == Verb::Post { method } else { held.verb.as_str() }, what, "{}", held.body);
         held

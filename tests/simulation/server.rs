@@ -49,6 +49,7 @@ pub struct Server {
     /// Whether the client is of the same era, so that its bytes must arrive unchanged.
     is_direct: bool,
     pub token: Rc<Cell<u64>>,
+    pub tools: RefCell<Vec<Value>>,
     sessions: RefCell<BTreeMap<String, Rc<Session>>>,
     listeners: RefCell<Vec<(Value, Rc<Outlet>)>>,
     /// For each job, a bit for each of its rounds that has run.
@@ -88,6 +89,7 @@ impl Server {
             kind,
             is_direct,
             token: Rc::default(),
+            tools: RefCell::default(),
             sessions: RefCell::default(),
             listeners: RefCell::default(),
             runs: RefCell::new(vec![0; jobs]),
@@ -219,7 +221,7 @@ impl Server {
                 session.is_subscribed.set(message["method"] == "resources/subscribe");
                 stream.send(result(message, json!({})));
             }
-            _ => stream.send(result(message, json!({ "tools": [] }))),
+            _ => stream.send(result(message, json!({ "tools": self.tools }))),
         }
         response
     }
@@ -297,7 +299,7 @@ impl Server {
                 // Closing the response is what cancels the call.
                 response.body = Box::pin(response.body.inspect(move |_| _ = &task));
             }
-            _ => return json_body(200, result(message, json!({ "resultType": "complete", "tools": [] }))),
+            _ => return json_body(200, result(message, json!({ "resultType": "complete", "tools": self.tools }))),
         }
         response
     }

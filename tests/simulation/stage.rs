@@ -18,6 +18,7 @@ use mcp_gangway::{
         Activity, Clock, Direction, Guard, Host, Http, Instant, Level, Notifier, Output, Pending, Ports, Reporter,
         Source, Store,
     },
+    target::Target,
 };
 use serde_json::{Value, json};
 
@@ -49,6 +50,19 @@ pub fn bearer(version: u64) -> String {
 
 impl Stage {
     pub fn start(world: &Rc<World>, http: Rc<dyn Http>, token: &Rc<Cell<u64>>, mut options: Value) -> Rc<Self> {
+        options["url"] = json!(URL);
+        options["oauth"] = Value::Null;
+        options["headers"] = json!({ "x-api-key": format!("{SECRET}-key") });
+        let config = Rc::new(Config::from_json(&options.to_string()).unwrap());
+        Self::start_for(world, http, token, |host| Target::One(host.clone(), config))
+    }
+
+    pub fn start_for(
+        world: &Rc<World>,
+        http: Rc<dyn Http>,
+        token: &Rc<Cell<u64>>,
+        target: impl FnOnce(&Rc<Host>) -> Target,
+    ) -> Rc<Self> {
         let ((input, lines), (output, unread)) = (unbounded(), unbounded());
         let stage = Rc::new(Self {
             world: world.clone(),
@@ -72,18 +86,7 @@ impl Stage {
             assertion: None,
             signer: None,
         });
-        options["url"] = json!(URL);
-        options["oauth"] = Value::Null;
-        options["headers"] = json!({ "x-api-key": format!("{SECRET}-key") });
-        let config = Rc::new(Config::from_json(&options.to_string()).unwrap());
-        let relay = bridge::run(
-            &host,
-            &mcp_gangway::target::Target::One(host.clone(), config.clone()),
-            Box::pin(lines.map(Ok)),
-            stage.clone(),
-            pending(),
-        )
-        .unwrap();
+        let relay = bridge::run(&host, &target(&host), Box::pin(lines.map(Ok)), stage.clone(), pending()).unwrap();
         let this = stage.clone();
         world.tasks.detach(async move {
             host.tasks.clone().run(relay).await;
