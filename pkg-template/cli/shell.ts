@@ -89,7 +89,8 @@ export async function shell(name: 'tools' | 'call', args: Arguments, words: stri
   }
   args.refuse(['expect'], 'is for tools');
   // The URL may have a callback port after it, as everywhere.
-  const serverWords = args.command || args.has('config') ? 0 : /^\d+$/.test(words[1] ?? '') && /^[^=]+$/.test(words[2] ?? '') ? 2 : 1;
+  const serverWords =
+    args.command || args.has('config') ? 0 : /^\d+$/.test(words[1] ?? '') && /^[^=]+$/.test(words[2] ?? '') ? 2 : 1;
   const [tool, ...pairs] = words.slice(serverWords);
   if (!tool) throw usageError('Name a server and a tool, as in "call <url> <tool> NAME=VALUE".');
   const command = { ...common, tool, pairs, arguments: await argumentsJson(args), expected: undefined };

@@ -45,8 +45,9 @@ impl Launch {
 
     pub fn add(&mut self, name: &str, services: &JsServices, options: &str) -> Result<(), Thrown> {
         let services = Services::of(services)?;
-        let (keeps_lists, ports) = (services.store.is_some(), ports(&self.operations, services));
-        Ok(self.several()?.add(name, ports, options, keeps_lists)?)
+        let (keeps_lists, names) = (services.store.is_some(), services.traits.option_names.clone());
+        let ports = ports(&self.operations, services);
+        self.several()?.add(name, ports, options, keeps_lists).map_err(|error| Thrown::worded(error, &names))
     }
 
     #[wasm_bindgen(js_name = addMistaken)]

@@ -34,6 +34,7 @@ test('a file reads the same however it is saved', async (t) => {
     "Windsurf's field": plain.replace('"url"', '"serverUrl"'),
     "Gemini's field": plain.replace('"url"', '"timeout": 5000, "httpUrl"'),
     variables: plain.replace('blue', '${env:TEAM}').replace(server.url, `\${NOT_SET:-${server.url}}`),
+    'numbers as text': plain.replace('"url"', '"maxCalls": "${CALLS:-100}", "cookies": "false", "url"'),
     'spaces around values': plain.replace('blue', ' blue ').replace(server.url, ` ${server.url} `),
     'null for what is not set': plain.replace('"url"', '"oauth": null, "tools": null, "command": null, "url"'),
     'a command line': JSON.stringify({
@@ -62,7 +63,8 @@ test('a mistake names the file, the entry and the field, and costs only that ent
   const { url } = await scripted(t);
   const mistakes = {
     slip: [{ url, readonly: true }, /no field "readonly". Did you mean "readOnly"/],
-    type: [{ url, maxCalls: 'many' }, /"maxCalls"/],
+    type: [{ url, maxCalls: 'many' }, /"type": Invalid "maxCalls": expected/],
+    off: [{ url, disabled: 'yes' }, /"disabled" must be true or false/],
     variable: [{ url, headers: { Authorization: 'Bearer ${NOT_SET}' } }, /"headers.Authorization" uses \$\{NOT_SET\}/],
     input: [{ url, token: '${input:token}' }, /"token" uses \$\{input:token\}, which only an editor/],
     address: [{ url: 'example.com/mcp' }, /"url"/],

@@ -57,13 +57,13 @@ function editorVariables(path: string): Record<string, string> {
   return { userHome: homedir(), workspaceFolder: basename(folder).startsWith('.') ? dirname(folder) : folder };
 }
 
-const isSet = (value: unknown, wanted: boolean) => String(value).trim().toLowerCase() === String(wanted);
+const wordOf = (value: unknown) => String(value).trim().toLowerCase();
 
 function entryOf(args: Arguments, path: string, [name, fields]: [string, unknown]): Entry[] {
   const where = `${path}, entry ${asOneLine(JSON.stringify(name).slice(0, 100))}`;
   const describe = (mistake: unknown) => `${where}: ${messageOf(mistake)}`;
   const given = isObject(fields) ? fields : {};
-  if (isSet(given.disabled, true) || isSet(given.enabled, false)) return [];
+  if (wordOf(given.disabled) === 'true' || wordOf(given.enabled) === 'false') return [];
   const line = urlOf(given) === undefined ? commandLineOf(given) : undefined;
   if (line === 'another program')
     log('info', `${where} is left out: it runs a local program, which its client must start.`);
@@ -71,6 +71,10 @@ function entryOf(args: Arguments, path: string, [name, fields]: [string, unknown
 
   function target(terminal?: Terminal): Target {
     if (!isObject(fields)) throw usageError('It must be an object, with a "url".');
+    const unclear = ['disabled', 'enabled'].find(
+      (field) => !/^(true|false|null|undefined)$/.test(wordOf(fields[field])),
+    );
+    if (unclear) throw usageError(`"${unclear}" must be true or false.`);
     const context = { shared: args.inOrder(SHARED_FLAGS), terminal };
     const build = () => (line ? commandTarget(line as string[], context) : urlTarget(fields, context));
     const inOwnEnvironment = () => withEnvironment(environmentOf(fields, path), build);

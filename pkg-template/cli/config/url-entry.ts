@@ -70,6 +70,11 @@ function expanded(value: unknown, path: string): unknown {
   return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, expanded(each, `${path}.${key}`)]));
 }
 
+/** A variable can only stand inside a string, so a number or a truth value may be written as one. */
+function literal(value: unknown): unknown {
+  return typeof value === 'string' && /^\s*(0|[1-9]\d*|true|false)\s*$/.test(value) ? JSON.parse(value) : value;
+}
+
 function headersOf(headers: unknown = {}, token: unknown = ''): Record<string, string> {
   const isText = (value: unknown) => typeof value !== 'object';
   if (!isObject(headers) || !Object.values(headers).every(isText))
@@ -112,14 +117,14 @@ export function urlTarget(fields: Fields, context: Context): Target {
   const store = field('store') === undefined ? [] : ['--store', choose('"store"', String(field('store')), STORES)];
   const target = targetFor(new Arguments(store), [url], context);
   const own = {
-    ...Object.fromEntries(PLAIN_OPTIONS.map((name) => [name, field(name)])),
+    ...Object.fromEntries(PLAIN_OPTIONS.map((name) => [name, literal(field(name))])),
     transport: transportOf(field),
     headers: headersOf(field('headers'), field('token')),
     oauth: oauthOf(field('oauth')),
     tools: globsOf(field, [fields.tools == null ? 'includeTools' : 'tools']),
     ignoreTools: globsOf(field, ['ignoreTools', 'excludeTools', 'disabledTools']),
     // No entry lifts the flag.
-    readOnly: target.options.readOnly || field('readOnly'),
+    readOnly: target.options.readOnly || literal(field('readOnly')),
     optionNames: FIELD_NAMES,
   };
   // The core checks the types, and names the field.
