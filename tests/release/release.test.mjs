@@ -20,7 +20,7 @@ test('the configuration with npx relays, when it installs and when it has', asyn
   for (let starts = 0; starts < 2; starts++) await assertRelays(t, scratch(t), command, ...args.slice(0, -1));
 });
 
-test("the installed manual's links lead to installed files, unless they cite the repository's tests", (t) => {
+test("the installed manual's links lead to installed files", (t) => {
   const folder = scratch(t);
   execFileSync('tar', ['-xzf', tarball, '-C', folder, '--strip-components=1']);
   const pages = globSync(['*.md', 'docs/*.md'], { cwd: folder });
@@ -28,7 +28,7 @@ test("the installed manual's links lead to installed files, unless they cite the
   for (const name of pages) {
     for (const [, link] of readFileSync(join(folder, name), 'utf8').matchAll(/\]\((?!https?:)([^)#]+)/g)) {
       const target = join(dirname(name), link);
-      assert.ok(target.startsWith('tests/') || existsSync(join(folder, target)), `${link} in ${name}`);
+      assert.ok(existsSync(join(folder, target)), `${link} in ${name}`);
     }
   }
 });
