@@ -134,31 +134,39 @@ impl Policy {
         if page.is_ambiguous() || page.is_member_ambiguous("tools") {
             return Err(Code::BadResponse.error("The server's list of tools has a duplicated key."));
         }
-        let (believed, now) =
-            (self.read_only.as_ref().filter(|cache| Some(cache.changes()) == changes), self.host.now());
-        if let Some(cache) = believed {
-            let ttl = page.get("ttlMs").and_then(|json| json.parse().ok()).map(Duration::from_millis);
-            for tool in page.elements("tools").filter_map(Tool::read) {
-                tool.name()
-                    .filter(|name| self.allows_name(name))
-                    .inspect(|name| cache.learn(name, tool.only_reads(), now, ttl));
-            }
+        let believed = self.read_only.as_deref().filter(|cache| Some(cache.changes()) == changes);
+        // A tool that writes also hides a namesake that came before it.
+        if self.remove_hidden(&mut page, believed) {
+            self.remove_hidden(&mut page, believed);
         }
-        let is_shown = |tool: Tool| {
-            let Some(name) = tool.name() else { return false };
-            if let Some(names) = &mut *self.first_names.borrow_mut() {
-                names.insert(name.to_string());
-            }
-            let has_twin_that_writes = || believed.is_some_and(|cache| cache.only_reads(&name, now) == Some(false));
-            self.allows_name(&name) && (self.read_only.is_none() || tool.only_reads() && !has_twin_that_writes())
-        };
-        page.edit_elements("tools", &mut |json| {
-            if Tool::read(json).is_some_and(is_shown) { Edit::Keep } else { Edit::Remove }
-        });
         if page.text("nextCursor").is_none_or(|cursor| cursor.is_empty()) {
             self.report_unmatched_patterns();
         }
         Ok(page)
+    }
+
+    /// Teaches `cache` the page's annotations on the way. Returns whether one took back what another had said.
+    fn remove_hidden(&self, page: &mut Message, cache: Option<&ReadOnlyCache>) -> bool {
+        let ttl = page.get("ttlMs").and_then(|json| json.parse().ok()).map(Duration::from_millis);
+        let (now, mut is_contradicted) = (self.host.now(), false);
+        let mut is_shown = |tool: Tool| {
+            let Some(name) = tool.name() else { return false };
+            if let Some(names) = &mut *self.first_names.borrow_mut() {
+                names.insert(name.to_string());
+            }
+            let is_allowed = self.allows_name(&name);
+            if !is_allowed || self.read_only.is_none() {
+                return is_allowed;
+            }
+            let only_reads = tool.only_reads();
+            let earlier = cache.and_then(|cache| cache.learn(&name, only_reads, now, ttl));
+            is_contradicted |= !only_reads && earlier == Some(true);
+            only_reads && earlier != Some(false)
+        };
+        page.edit_elements("tools", &mut |json| {
+            if Tool::read(json).is_some_and(&mut is_shown) { Edit::Keep } else { Edit::Remove }
+        });
+        is_contradicted
     }
 
     fn report_unmatched_patterns(&self) {

@@ -40,11 +40,16 @@ impl ReadOnlyCache {
         self.beliefs.borrow().get(name).filter(|belief| belief.until > at).map(|belief| belief.only_reads)
     }
 
-    pub fn learn(&self, name: &str, only_reads: bool, now: Instant, ttl: Option<Duration>) {
-        // Of two tools with one name, the server may run either.
-        if !only_reads || self.only_reads(name, now) != Some(false) {
-            let until = now + ttl.unwrap_or(LONGEST_BELIEF).clamp(SHORTEST_BELIEF, LONGEST_BELIEF);
-            self.beliefs.borrow_mut().insert(name.to_owned(), Belief { only_reads, until });
+    /// Returns what was believed until now. Of two tools with one name the server may run either, so `false` stays.
+    pub fn learn(&self, name: &str, only_reads: bool, now: Instant, ttl: Option<Duration>) -> Option<bool> {
+        let belief =
+            Belief { only_reads, until: now + ttl.unwrap_or(LONGEST_BELIEF).clamp(SHORTEST_BELIEF, LONGEST_BELIEF) };
+        let mut beliefs = self.beliefs.borrow_mut();
+        let known = beliefs.entry(name.to_owned()).or_insert(Belief { until: now, ..belief });
+        let earlier = (known.until > now).then_some(known.only_reads);
+        if !only_reads || earlier != Some(false) {
+            *known = belief;
         }
+        earlier
     }
 }
