@@ -2,10 +2,8 @@
 
 use crate::{
     jsonrpc::{Edit, Message, Object, quote},
-    protocol::method,
+    protocol::{method, tasks::RELATED_TASK},
 };
-
-const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 
 fn shown(server: &str, own_id: &str) -> String {
     quote(&format!("{}:{own_id}", encoded(server)))

@@ -48,7 +48,8 @@ const FIELD_NAMES = {
   'command.login': '"mcp-gangway login" with --config',
 };
 
-export const urlOf = (fields: Fields): unknown => URL_FIELDS.map((field) => fields[field]).find((url) => url != null);
+export const urlOf = (fields: Fields): unknown =>
+  URL_FIELDS.map((field) => fields[field]).find((url) => url !== undefined && url !== null);
 
 /** A slip in a field such as `readOnly` must not pass as a field of the client's. */
 function vetFieldNames(fields: Fields): void {
@@ -121,7 +122,7 @@ export function urlTarget(fields: Fields, context: Context): Target {
     transport: transportOf(field),
     headers: headersOf(field('headers'), field('token')),
     oauth: oauthOf(field('oauth')),
-    tools: globsOf(field, [fields.tools == null ? 'includeTools' : 'tools']),
+    tools: globsOf(field, [field('tools') === undefined ? 'includeTools' : 'tools']),
     ignoreTools: globsOf(field, ['ignoreTools', 'excludeTools', 'disabledTools']),
     // No entry lifts the flag.
     readOnly: target.options.readOnly || literal(field('readOnly')),
