@@ -18,7 +18,9 @@ pub struct ServerMessages {
 impl ServerMessages {
     /// A byte that is not UTF-8 becomes U+FFFD.
     pub fn new(bytes: Vec<u8>) -> Self {
-        let text = into_text(bytes).unwrap_or_else(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let mut text = into_text(bytes).unwrap_or_else(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        // Some servers send spaces while they work. They are no part of the message, whose line begins with its brace.
+        text.drain(..text.len() - text.trim_ascii_start().len());
         Self { text, at: 0, invalid_count: 0 }
     }
 
@@ -38,9 +40,9 @@ impl Iterator for ServerMessages {
 
     fn next(&mut self) -> Option<Self::Item> {
         // Nearly always the text is one sound message, which is then neither scanned twice nor copied.
-        if self.at == 0 && self.text.trim_ascii_start().starts_with('{') {
+        if self.at == 0 && self.text.starts_with('{') {
             match Message::parse(mem::take(&mut self.text)) {
-                Ok(message) => return Some(Ok(without_echoed_method(message))),
+                Ok(message) => return Some(Ok(unmixed(message))),
                 Err(invalid) => self.text = invalid.text,
             }
         }
@@ -50,10 +52,10 @@ impl Iterator for ServerMessages {
         }
         let may_be_message = cursor.peek() == Some(b'{') && self.invalid_count < INVALID_OBJECTS;
         let Some(span) = may_be_message.then(|| cursor.value()).flatten() else {
-            return Some(Message::parse(self.take_rest()).or_else(answer_in_last_line));
+            return Some(Message::parse(self.take_rest()).map(unmixed).or_else(answer_in_last_line));
         };
         self.at = span.end;
-        let parsed = Message::parse(self.text.get(span)?.to_owned()).or_else(mend).map(without_echoed_method);
+        let parsed = Message::parse(self.text.get(span)?.to_owned()).or_else(mend).map(unmixed);
         self.invalid_count += usize::from(parsed.is_err());
         Some(parsed)
     }
@@ -81,17 +83,19 @@ fn mend(invalid: Invalid) -> Result<Message, Invalid> {
     mended.map_err(|_| invalid)
 }
 
-/// Some servers make an answer by adding its outcome to the request.
-fn without_echoed_method(message: Message) -> Message {
-    if message.kind() != Kind::Request {
+/// Some servers make an answer by adding its outcome to the request. Any other message loses such an outcome.
+fn unmixed(message: Message) -> Message {
+    if !message.is_mixed {
         return message;
     }
     let envelope = Object::or_empty(Some(message.as_str()));
-    if !is_set(&envelope, "result") && !is_set(&envelope, "error") {
-        return message;
+    if message.kind() == Kind::Request
+        && (is_set(&envelope, "result") || is_set(&envelope, "error"))
+        && let Ok(answer) = Message::parse(envelope.clone().without("method").without("params").json()).or_else(mend)
+    {
+        return answer;
     }
-    let answer = envelope.without("method").without("params").json();
-    Message::parse(answer).or_else(mend).unwrap_or(message)
+    Message::parse(envelope.without("result").without("error").json()).unwrap_or(message)
 }
 
 /// PHP and CGI programs print their warnings into the body, before the answer.

@@ -35,6 +35,8 @@ pub struct Message {
     method: String,
     body: Option<Body>,
     ambiguous: bool,
+    /// Whether it has a `result` or an `error` beside its `method`.
+    is_mixed: bool,
     /// The status of the HTTP response that carried this answer, if it was not a success.
     pub http_status: Option<u16>,
 }
@@ -60,7 +62,7 @@ impl Message {
         text.push('}');
         let body = span.map(|span| Body::at(&text, span));
         let (id, method) = (id.and_then(Id::from_json), method.to_owned());
-        Self { text, kind, id, id_span, method, body, ambiguous: false, http_status: None }
+        Self { text, kind, id, id_span, method, body, ambiguous: false, is_mixed: false, http_status: None }
     }
 
     pub fn request(id: &str, method: &str, params: Option<&str>) -> Self {

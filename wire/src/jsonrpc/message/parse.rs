@@ -14,10 +14,17 @@ use crate::{
 /// Text that is not a message.
 #[derive(Debug)]
 pub struct Invalid {
-    pub error: Error,
+    /// Boxed, so that each valid message does not pay for its size.
+    pub error: Box<Error>,
     /// The JSON text of its id, if it looks like a request.
     pub id: Option<String>,
     pub text: String,
+}
+
+impl Invalid {
+    fn without_id(error: Error, text: String) -> Self {
+        Self { error: Box::new(error), id: None, text }
+    }
 }
 
 pub enum Parsed {
@@ -46,7 +53,7 @@ impl Parsed {
             Err(bytes) => {
                 let cause = str::from_utf8(&bytes).err().map(|cause| cause.to_string()).unwrap_or_default();
                 let error = Code::ParseError.error(format!("Parse error: the message is not UTF-8 ({cause})"));
-                return Self::One(Err(Invalid { error, id: None, text: String::from_utf8_lossy(&bytes).into_owned() }));
+                return Self::One(Err(Invalid::without_id(error, String::from_utf8_lossy(&bytes).into_owned())));
             }
         };
         if !text.trim_ascii_start().starts_with('[') || !is_json(&text) {
@@ -57,7 +64,7 @@ impl Parsed {
             1..=BATCH_MESSAGES => Self::Batch(elements(&text).map(|part| Message::parse(part.to_owned())).collect()),
             _ => {
                 let error = Code::MessageTooLarge.error(format!("A batch may have {BATCH_MESSAGES} messages at most."));
-                Self::One(Err(Invalid { error, id: None, text }))
+                Self::One(Err(Invalid::without_id(error, text)))
             }
         }
     }
@@ -78,12 +85,13 @@ impl Message {
                 Ok(_) => Code::InvalidRequest.error("Invalid request: a message must be a JSON object"),
                 Err(cause) => Code::ParseError.error(format!("Parse error: {cause}")),
             };
-            return Err(Invalid { error, id: None, text });
+            return Err(Invalid::without_id(error, text));
         };
         let at = |span: &Option<Span>| text.get(span.clone()?);
         let id = at(&found.id).and_then(Id::from_json);
         let method = at(&found.method).and_then(unquote).map(Cow::into_owned);
-        let is_answer = found.method.is_none() && (found.result.is_some() || found.error.is_some());
+        let has_outcome = found.result.is_some() || found.error.is_some();
+        let (is_answer, is_mixed) = (has_outcome && found.method.is_none(), has_outcome && found.method.is_some());
         let request_id = at(&found.id).filter(|_| id.is_some() && !is_answer).map(str::to_owned);
         let shape = match (found.method.is_some(), found.result, found.error) {
             _ if at(&found.version).and_then(unquote).as_deref() != Some("2.0") => Err("\"jsonrpc\" must be \"2.0\""),
@@ -96,7 +104,7 @@ impl Message {
             _ => Err("it needs exactly one of \"method\", \"result\" and \"error\""),
         };
         let invalid = |reason, text| Invalid {
-            error: Code::InvalidRequest.error(format!("Invalid request: {reason}")),
+            error: Box::new(Code::InvalidRequest.error(format!("Invalid request: {reason}"))),
             id: request_id,
             text,
         };
@@ -105,7 +113,7 @@ impl Message {
             Err(reason) => return Err(invalid(reason, text)),
         };
         let (method, ambiguous) = (method.unwrap_or_default(), found.ambiguous);
-        let message = Self { text, kind, id, id_span: found.id, method, body, ambiguous, http_status: None };
+        let message = Self { text, kind, id, id_span: found.id, method, body, ambiguous, is_mixed, http_status: None };
         let has_text = || message.get("message").is_some_and(|json| json.starts_with('"'));
         if kind == Kind::Error && !(message.error_code().is_some() && has_text()) {
             return Err(invalid("\"error\" needs an integer code and a message", message.text));
