@@ -100,20 +100,22 @@ pub async fn read_body(body: &mut Body, limit: usize) -> Result<Option<Vec<u8>>>
     Ok(Some(whole))
 }
 
-/// The start of a failed response's body: what comes before it stalls, breaks or passes the limit.
-pub async fn read_error_body(host: &Host, body: &mut Body) -> Vec<u8> {
+/// What comes of a failed response's body before it stalls, breaks or passes the limit, and whether that is all.
+pub async fn read_error_body(host: &Host, body: &mut Body) -> (Vec<u8>, bool) {
     let mut start = Vec::new();
     let reading = async {
-        while let Some(Ok(chunk)) = body.next().await {
+        while let Some(chunk) = body.next().await {
+            let Ok(chunk) = chunk else { return false };
             let room = limits::DOCUMENT_BYTES - start.len();
             start.extend(chunk.iter().take(room));
             if chunk.len() > room {
-                break;
+                return false;
             }
         }
+        true
     };
-    host.within(limits::ERROR_BODY, reading).await;
-    start
+    let is_whole = host.within(limits::ERROR_BODY, reading).await.unwrap_or(false);
+    (start, is_whole)
 }
 
 /// Reads a body to its end in the background: dropping it early would close its connection.

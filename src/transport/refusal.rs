@@ -14,6 +14,8 @@ use crate::{
 /// The JSON-RPC codes with which the SDKs' transports turn a request away.
 const TRANSPORT_CODES: [i64; 3] = [-32000, -32001, -32600];
 const DIGESTED_BYTES: usize = 4096;
+/// In place of the digest of a body that broke off, whose rest might have told it from any other.
+const BROKEN_OFF: u32 = 0;
 
 /// What a refusal looked like.
 ///
@@ -50,7 +52,7 @@ impl Refusal {
     ///
     /// A server error never does: the tool may be what broke the server.
     pub fn came_before_tool(self, probe: Option<Self>) -> bool {
-        self.status < 500 && probe == Some(self)
+        self.status < 500 && self.body_digest != BROKEN_OFF && probe == Some(self)
     }
 }
 
@@ -68,8 +70,9 @@ fn digest(code: i64, body: &[u8]) -> u32 {
 
 /// The answer in a response with a failing status. A JSON-RPC error counts under whatever id it came.
 pub async fn read(host: &Host, what: &str, request: Option<&Message>, mut response: Response) -> Result<Message> {
-    let body = http::read_error_body(host, &mut response.body).await;
-    let error = Error { body_digest: Some(digest(0, &body)), ..http::status_error(host, what, response.status, &body) };
+    let (body, is_whole) = http::read_error_body(host, &mut response.body).await;
+    let body_digest = if is_whole || body.len() >= DIGESTED_BYTES { digest(0, &body) } else { BROKEN_OFF };
+    let error = Error { body_digest: Some(body_digest), ..http::status_error(host, what, response.status, &body) };
     let Some(request) = request else { return Err(error) };
     let is_answer = |message: &Message| match message.kind() {
         Kind::Result => request.is_answered_under(message.id()),

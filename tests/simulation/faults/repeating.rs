@@ -2,12 +2,14 @@
 
 use std::{cell::Cell, rc::Rc};
 
+use futures_util::stream;
+use mcp_gangway::error::Code;
 use serde_json::json;
 
 use super::play;
 use crate::{
     job::{Job, MODERN},
-    outlet::{json_body, whole},
+    outlet::{json_body, respond, whole},
     scene::pairs,
     script::script,
     server::{Kind, error},
@@ -74,6 +76,19 @@ fn a_call_that_met_a_dead_session_runs_once_in_the_next() {
             }
         });
     }
+}
+
+#[test]
+fn a_refusal_whose_body_broke_off_proves_nothing() {
+    script(json!({}), async |it| {
+        it.open_session().await.status(405);
+        it.request(1, "tools/call", json!({}));
+        let broken = stream::iter([Err(Code::ConnectionLost.error("reset"))]);
+        it.expect("tools/call").await.respond(respond(404, "text/plain", Box::pin(broken)));
+        it.expect("ping").await.status(404);
+        assert_eq!(it.failure().await, json!([1, "http_status"]));
+        it.expect_silence().await;
+    });
 }
 
 #[test]
