@@ -21,5 +21,6 @@ mod script;
 mod server;
 mod several;
 mod stage;
+mod strange;
 mod translation;
 mod world;
