@@ -48,7 +48,7 @@ export async function bundle({ keepsNames }) {
     metafile: true,
     minify: !keepsNames,
     target: 'es2022',
-    external: ['./gangway.wasm', './gateway.wasm'],
+    external: ['./gangway.wasm', './gateway.wasm', 'cloudflare:workers'],
   };
   const modules = (names, others) => ({
     entryPoints: { ...Object.fromEntries(names.map((name) => [name, `host:${name}`])), ...others },

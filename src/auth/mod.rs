@@ -2,6 +2,7 @@
 
 mod lifetime;
 pub mod oauth;
+pub mod probe;
 mod supplied;
 pub mod well_known;
 

@@ -50,13 +50,18 @@ impl Supplied {
     }
 
     async fn read(self: &Rc<Self>) -> Result<Rc<Issued>> {
-        let this = self.clone();
+        let (this, is_routine) = (self.clone(), self.source.is_outdated());
         let work = async move {
             let text = this.source.read().await?;
             let unusable = |cause| Code::CredentialFailed.error(format!("The supplied headers are unusable. {cause}."));
             let headers =
                 Headers::parse_fields(&text).and_then(|fields| Headers::checked(&fields)).map_err(unusable)?;
             headers.iter().for_each(|(_, value)| this.host.secrets.add(value));
+            // A request that is under way must be able to tell that what it carried is still the latest.
+            let unchanged = this.latest.borrow().clone().filter(|it| it.headers.as_wire() == headers.as_wire());
+            if let Some(unchanged) = unchanged.filter(|_| is_routine) {
+                return Ok(unchanged);
+            }
             let token = headers.get("authorization").and_then(|value| value.rsplit(' ').next()).unwrap_or_default();
             let lifetime = Lifetime::of_jwt(this.host.unix_ms(), token);
             Ok(this.latest.borrow_mut().insert(Rc::new(Issued { headers, lifetime })).clone())

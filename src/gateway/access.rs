@@ -27,6 +27,9 @@ pub struct Identity {
     pub origin: String,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub claims: Map<String, Value>,
+    /// For a person who came through `login`: names their approval of this client.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub consent: Option<String>,
 }
 
 impl Identity {
@@ -61,7 +64,7 @@ pub fn subprotocols(request: &Request) -> impl Iterator<Item = &str> {
 }
 
 /// A browser cannot set a WebSocket's headers, and a token in its URL would end up in logs.
-fn presented_token(request: &Request) -> Option<String> {
+pub fn presented_token(request: &Request) -> Option<String> {
     let header = request.headers.get("authorization").and_then(|value| value.split_once(' '));
     let bearer =
         header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim().to_owned());
@@ -73,14 +76,15 @@ fn presented_token(request: &Request) -> Option<String> {
 
 /// The RFC 9728 document, if callers can sign in.
 pub fn metadata(gateway: &Gateway, url: &Url) -> Option<Value> {
-    let jwt = gateway.options.jwt.as_ref()?;
+    let (jwt, origin) = (gateway.options.jwt.as_ref(), url.origin().ascii_serialization());
+    let issuer = jwt.map(|jwt| &jwt.issuer).or(gateway.login.as_ref().map(|_| &origin))?;
     let mut document = json!({
-        "resource": format!("{}{}", url.origin().ascii_serialization(), gateway.options.path),
-        "authorization_servers": [jwt.issuer],
+        "resource": format!("{origin}{}", gateway.options.path),
+        "authorization_servers": [issuer],
         "bearer_methods_supported": ["header"],
     });
     // RFC 9728 forbids an empty list.
-    if !jwt.scopes.is_empty() {
+    if let Some(jwt) = jwt.filter(|jwt| !jwt.scopes.is_empty()) {
         document.as_object_mut()?.insert("scopes_supported".into(), json!(jwt.scopes));
     }
     Some(document)
@@ -124,7 +128,14 @@ fn identity_of(gateway: &Gateway, claims: &Value, origin: String) -> Option<Iden
     }
     let expires_ms = claims.get("exp").and_then(Value::as_f64).map(|seconds| (seconds * 1000.0) as u64);
     let claims = claims.as_object().filter(|_| gateway.options.reads_claims()).cloned().unwrap_or_default();
-    Some(Identity { subject: Some(subject), scopes: scopes.into_iter().collect(), expires_ms, origin, claims })
+    Some(Identity {
+        subject: Some(subject),
+        scopes: scopes.into_iter().collect(),
+        expires_ms,
+        origin,
+        claims,
+        consent: None,
+    })
 }
 
 fn challenge(gateway: &Gateway, origin: &str, status: u16, error: Option<&str>, reason: &str) -> Rejection {
@@ -146,7 +157,11 @@ pub fn challenge_for(
         ("error", error.map(String::from)),
         ("error_description", error.map(|_| reason.to_owned())),
         ("scope", Some(scopes.join(" ")).filter(|scope| !scope.is_empty())),
-        ("resource_metadata", jwt.map(|_| format!("{origin}{METADATA_PATH}{}", gateway.options.path))),
+        (
+            "resource_metadata",
+            (jwt.is_some() || gateway.login.is_some())
+                .then(|| format!("{origin}{METADATA_PATH}{}", gateway.options.path)),
+        ),
     ];
     let quoted = parameters.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", json!(value?))));
     Rejection::new(status, Code::Unauthorized, reason)

@@ -106,7 +106,8 @@ impl Record {
             queue.challenge_with(challenge.headers());
             return challenge.failure().with_status(403);
         }
-        for_caller(failure)
+        // Each of several servers has kept its cause for the log, and the router has said which one failed.
+        if context.gateway.has_several_servers() { failure.clone() } else { for_caller(failure) }
     }
 }
 

@@ -1,22 +1,23 @@
-//! How the gateway gets into the upstream: with a token that it mints, or by client credentials.
+//! How the gateway gets into the upstream: with a token that it mints, by client credentials, or as the person.
 
 use std::{cell::RefCell, rc::Rc};
 
 use serde_json::{Map, Value, json};
-use url::Url;
 
 use super::{
     Gateway, Identity, RequestContext,
     access::digest,
     cache::Cache,
+    login::Personal,
     options::MintOptions,
+    renewal::header_other_than,
     ticket::{Purpose, Ticket},
     upstream::{Credential, Upstream},
 };
 use crate::{
-    auth::{Attempt, Credentials},
+    auth::Credentials,
     error::{Code, Result},
-    host::{Host, Pending, Response, Source, Verb},
+    host::{Host, Http, Pending, Source},
     issuer::Issuer,
     jsonrpc::members,
     net::Headers,
@@ -56,8 +57,8 @@ impl Gateway {
         }
         let is_allowed = |scope: &&String| audience.scopes.as_ref().is_none_or(|ceiling| ceiling.contains(scope));
         let scopes = match identity.subject {
-            Some(_) => identity.scopes.iter().filter(is_allowed).cloned().collect(),
-            None => audience.scopes.clone().unwrap_or_default(),
+            Some(_) if identity.consent.is_none() => identity.scopes.iter().filter(is_allowed).cloned().collect(),
+            _ => audience.scopes.clone().unwrap_or_default(),
         };
         claims.extend(members([
             ("iss", json!(mint.issuer.as_ref().unwrap_or(&identity.origin))),
@@ -82,7 +83,18 @@ pub fn source(context: &RequestContext, upstream: &Rc<Upstream>, identity: &Rc<I
         Credential::Fixed => None,
         Credential::Minted(_) => Some(Rc::new(Minted { context, upstream, identity: identity.clone().into() })),
         Credential::Shared(_) => Some(Rc::new(Shared { context, upstream, last: Rc::default() })),
+        Credential::Personal(_) => Some(Rc::new(Personal::new(&context, &upstream, identity))),
     }
+}
+
+/// `http`, with whatever the credential must learn from the server's responses.
+pub fn http(
+    context: &RequestContext,
+    upstream: &Rc<Upstream>,
+    identity: &Identity,
+    http: Rc<dyn Http>,
+) -> Rc<dyn Http> {
+    if upstream.is_personal() { Personal::new(context, upstream, identity).stepping_up(http) } else { http }
 }
 
 struct Minted {
@@ -148,21 +160,4 @@ pub async fn shared_header(
     let credentials = held.take().map_or_else(|| Credentials::new(&context.host, config).map(Rc::new), Ok)?;
     held.replace(Some(credentials.clone()));
     header_other_than(&credentials, &config.url, spent.as_deref()).await
-}
-
-/// A header other than the one whose digest is `spent`, with one request for it however many ask.
-pub async fn header_other_than(credentials: &Credentials, url: &Url, spent: Option<&str>) -> Result<String> {
-    let mut attempt = Attempt::new(false);
-    let current = async |attempt: &mut Attempt| -> Result<_> {
-        let mut headers = Headers::default();
-        credentials.apply(Verb::Post, url, &mut headers, attempt).await?;
-        Ok(headers.get("authorization").map(|value| format!("Authorization: {value}")))
-    };
-    if let Some(header) = current(&mut attempt).await?.filter(|header| Some(digest(&[header]).as_str()) != spent) {
-        return Ok(header);
-    }
-    let rejection =
-        Response { status: 401, headers: Headers::default(), body: Box::pin(futures_util::stream::empty()) };
-    credentials.recover(&rejection, &mut attempt).await?;
-    current(&mut attempt).await?.ok_or_else(|| Code::CredentialFailed.error("The grant gave no token."))
 }

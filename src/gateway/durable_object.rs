@@ -11,6 +11,7 @@ use super::{
     account::Account,
     credential,
     link::{ObjectEnd, RemoteStreams},
+    login::VaultObject,
     reply::{Rejection, Reply},
     screening,
     session::{CallerSession, Served},
@@ -42,6 +43,7 @@ pub struct DurableObject {
     streams: Rc<RemoteStreams>,
     translation: Rc<Translation>,
     credentials: RefCell<Option<Rc<Credentials>>>,
+    vault: VaultObject,
     /// Requests that are being served. A link is one only until it has its session.
     visitors: Cell<usize>,
     last_arrival: Cell<Instant>,
@@ -61,6 +63,7 @@ impl DurableObject {
             reading: Flight::default(),
             translation: Rc::default(),
             credentials: RefCell::default(),
+            vault: VaultObject::default(),
             visitors: Cell::new(0),
             last_arrival: Cell::default(),
             changed: Notifier::default(),
@@ -171,6 +174,10 @@ impl DurableObject {
                     None => self.begin(&identity, Served::ModernClients)?,
                 };
                 self.translation.serve(&session, request, reply, &identity).await
+            }
+            Purpose::Vault => {
+                Box::pin(self.vault.serve(&self.context, &detail.unwrap_or_default(), reply)).await;
+                Ok(())
             }
             Purpose::Token => {
                 let header =

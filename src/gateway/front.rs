@@ -9,7 +9,7 @@ use super::{
     exchange::Link,
     link::{self, Connection},
     load::Lease,
-    params, quota,
+    login, params, quota,
     reply::{Rejection, Reply},
     screening,
     ticket::{Purpose, Ticket},
@@ -45,6 +45,9 @@ pub async fn serve(context: RequestContext, mut request: Request, responder: Rc<
 }
 
 async fn route(context: &RequestContext, request: &mut Request, reply: &mut Reply) -> Result<(), Rejection> {
+    if context.gateway.login.is_some() && Box::pin(login::serve(context, request, reply)).await {
+        return Ok(());
+    }
     let (gateway, path) = (&context.gateway, request.url.path());
     // Even a page of the gateway's own host must be listed: under DNS rebinding, an attacker's is one.
     let is_local_page =
@@ -79,7 +82,10 @@ async fn route(context: &RequestContext, request: &mut Request, reply: &mut Repl
         reply.json(200, document.ok_or_else(missing)?.to_string().as_bytes());
         return Ok(());
     }
-    let identity = access::authenticate(context, request).await?;
+    let identity = match &gateway.login {
+        Some(_) => Box::pin(login::authenticate(context, request)).await?,
+        None => access::authenticate(context, request).await?,
+    };
     context.notes.account.set(Account::of(gateway, &identity, &request.headers));
     context.notes.subject.replace(identity.subject.clone());
     let is_upgrade = request.headers.get("upgrade").is_some_and(|it| it.eq_ignore_ascii_case("websocket"));
@@ -214,6 +220,10 @@ impl Front<'_> {
         let translator = Layers::default().translator(&endpoint, &(Rc::new(Nobody) as Rc<dyn Client>));
         let unknown = || Code::BadResponse.error("The upstream gave no answer to server/discover.");
         let found = translator.find_era(message).await.and_then(|era| era.ok_or_else(unknown));
+        // The server tells only those who have connected it, and the others need no session to be invited.
+        if gateway.upstreams.iter().any(|it| it.is_personal()) && found.as_ref().is_err_and(login::needs_connecting) {
+            return Ok(Era::Modern);
+        }
         // An upstream that is down now is most likely still of the era that it had.
         let era = found.or_else(|error| {
             endpoint.host().log(Level::Warn, &error.message);

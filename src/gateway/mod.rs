@@ -15,13 +15,17 @@ mod front;
 mod jwks;
 mod link;
 mod load;
+mod login;
+mod login_options;
 mod notes;
 mod operator;
 mod options;
 mod params;
 mod parking;
 mod permissions;
+mod permitted;
 mod quota;
+mod renewal;
 mod reply;
 mod response_queue;
 mod scopes;
@@ -48,6 +52,7 @@ use cache::Cache;
 pub use durable_object::DurableObject;
 pub use exchange::{Link, Objects, Request, Responder};
 pub use front::serve;
+pub use login::{AccessToken, AuthorizationServer, Bound, ConsentRequest};
 pub use operator::Operator;
 use options::GatewayOptions;
 use upstream::Upstream;
@@ -74,6 +79,7 @@ pub struct Gateway {
     config: Rc<Config>,
     /// For modern clients of a handshake-era upstream.
     translating_config: Rc<Config>,
+    login: Option<login::Login>,
     keys: jwks::Keys,
     verified: Cache<Rc<Identity>>,
     tokens: credential::Tokens,
@@ -90,6 +96,7 @@ impl Gateway {
         let config = upstreams.first().ok_or_else(|| invalid("servers", "name at least one"))?.config.clone();
         let translating = Config::new(Options { protocol: Protocol::Auto, ..config.options.clone() })?;
         Ok(Rc::new(Self {
+            login: options.login.clone().map(login::Login::new).transpose()?,
             options,
             upstreams,
             config,
@@ -162,6 +169,7 @@ impl RequestContext {
     ) -> Result<Rc<Endpoint>> {
         let (http, headers) =
             (Rc::new(upstream_budget::BudgetedHttp(self.clone())), credential::source(self, upstream, identity));
+        let http = credential::http(self, upstream, identity, http);
         Endpoint::new(&self.host.with_ports(Ports { http, headers, ..self.host.ports.clone() }), config)
     }
 

@@ -1,5 +1,6 @@
 //! The functions among a gateway's options, which its operator wrote.
 
+use super::AuthorizationServer;
 use crate::host::Pending;
 
 /// `caller` is a JSON object of claims. A function that throws is a failure.
@@ -8,4 +9,8 @@ pub trait Operator {
     fn policy(&self, caller: &str) -> Pending<String>;
     /// Counts one call under a key, and says whether `rateLimit` allows it.
     fn is_within_rate(&self, key: &str) -> Pending<bool>;
+    /// What `login.allow` returns.
+    fn allows(&self, caller: &str) -> Pending<bool>;
+    /// It may be used only if the gateway has `login`.
+    fn authorization_server(&self) -> &dyn AuthorizationServer;
 }

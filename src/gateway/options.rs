@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
 
+use super::login_options::LoginOptions;
 use crate::{
     config::{self, invalid},
     error::Result,
@@ -31,6 +32,7 @@ pub struct GatewayOptions {
     pub has_policy: bool,
     pub token: Option<String>,
     pub jwt: Option<JwtOptions>,
+    pub login: Option<LoginOptions>,
     pub allow_anonymous: bool,
     pub mint: Option<MintOptions>,
     pub origins: Vec<String>,
@@ -50,6 +52,7 @@ impl Default for GatewayOptions {
             has_policy: false,
             token: None,
             jwt: None,
+            login: None,
             allow_anonymous: false,
             mint: None,
             origins: Vec::new(),
@@ -119,8 +122,11 @@ impl GatewayOptions {
     pub fn from_json(json: &str) -> Result<Self> {
         let mut options: Self = config::parse(json)?;
         options.token = options.token.map(|token| token.trim().to_owned()).filter(|it| !it.is_empty());
-        if options.allow_anonymous == (options.token.is_some() || options.jwt.is_some()) {
-            return Err(invalid("allowAnonymous", "give either `token` or `jwt`, or else this to let everyone in"));
+        if options.allow_anonymous == (options.token.is_some() || options.jwt.is_some() || options.login.is_some()) {
+            return Err(invalid("allowAnonymous", "give `token`, `jwt` or `login`, or else this to let everyone in"));
+        }
+        if options.jwt.is_some() && options.login.is_some() {
+            return Err(invalid("login", "it excludes `jwt`, since a `sub` means nothing at another issuer"));
         }
         if let Some(jwt) = &options.jwt {
             let issuer = config::parse_url("jwt.issuer", &jwt.issuer)?;

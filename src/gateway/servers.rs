@@ -3,10 +3,8 @@
 use std::rc::Rc;
 
 use super::{
-    Gateway, Identity, RequestContext,
-    access::digest,
-    permissions::{AllowedServers, Permitted},
-    stand_in::StandIn,
+    Gateway, Identity, RequestContext, access::digest, login::Personal, permissions::AllowedServers,
+    permitted::Permitted, stand_in::StandIn,
 };
 use crate::{
     bridge::{Relay, Sink},
@@ -25,7 +23,11 @@ impl Gateway {
     /// What a stored session must have been made for. Among several, each server checks its own part.
     pub(super) fn servers_digest(&self) -> String {
         // The URL itself may hold a secret.
-        digest(&[if self.has_several_servers() { "servers" } else { self.config.url.as_str() }])
+        match self.upstreams.as_slice() {
+            _ if self.has_several_servers() => digest(&["servers"]),
+            [only] if only.is_personal() => digest(&["per-user", only.config.url.as_str()]),
+            _ => digest(&[self.config.url.as_str()]),
+        }
     }
 }
 
@@ -39,7 +41,14 @@ impl RequestContext {
     ) -> Result<Rc<Relay>> {
         let endpoint = self.endpoint(identity, config)?;
         Relay::new(endpoint.host(), config.options.max_calls, unasked, |unasked| {
-            Permitted::over(self, identity, &layers.cache, unasked, |unasked, _| Ok(layers.over(&endpoint, unasked)))
+            Permitted::over(self, identity, &layers.cache, unasked, |unasked, allowed| {
+                let connect = |unasked: &Rc<dyn Client>| layers.over(&endpoint, unasked);
+                let Some(upstream) = self.gateway.upstreams.iter().find(|upstream| upstream.is_personal()) else {
+                    return Ok(connect(unasked));
+                };
+                let personal = Some(Personal::new(self, upstream, identity));
+                Ok(StandIn::new(endpoint.host(), upstream, personal, allowed, unasked, connect))
+            })
         })
     }
 
@@ -65,8 +74,9 @@ impl RequestContext {
         for upstream in &self.gateway.upstreams {
             let endpoint = self.endpoint_of(upstream, identity, &upstream.config)?;
             let (host, own, allowed) = (endpoint.host().clone(), upstream.clone(), allowed.clone());
+            let personal = upstream.is_personal().then(|| Personal::new(self, upstream, identity));
             let connect = move |unasked: &Rc<dyn Client>| -> Rc<dyn Server> {
-                StandIn::new(endpoint.host(), &own, &allowed, unasked, |unasked| {
+                StandIn::new(endpoint.host(), &own, personal, &allowed, unasked, |unasked| {
                     Layers::default().over(&endpoint, unasked)
                 })
             };

@@ -18,6 +18,8 @@ pub enum Purpose {
     Socket,
     /// The detail names a server, and the header that no longer works there.
     Token,
+    /// The detail is a sealed order for a person's object.
+    Vault,
 }
 
 /// What the Worker has established about a request. Only the Worker can reach an object.

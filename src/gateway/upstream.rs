@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 
 use super::options::GatewayOptions;
 use crate::{
-    config::{self, Config, Options, invalid},
+    config::{self, Config, GrantType, Options, invalid},
     error::{Error, Result},
+    layers::invitation::SIGN_IN_TOOL,
     limits,
     net::address,
     router,
@@ -30,6 +31,8 @@ pub enum Credential {
     Minted(Audience),
     /// Client credentials, with the configuration of the one object that holds their token.
     Shared(Rc<Config>),
+    /// Each person's own sign-in, with the configuration of their OAuth client.
+    Personal(Rc<Config>),
 }
 
 /// Whom a minted token is for.
@@ -76,8 +79,6 @@ impl Upstream {
                 Some(Audience { scopes: own.scopes.or_else(|| mint.scopes.clone()), ..own })
             }
         };
-        // The router serves both eras, so any server may need translation.
-        fields.entry("protocol").or_insert("auto".into());
         let upstream = Self::new(gateway, name, fields, audience)?;
         router::check_member(name, upstream.config.options.prefix.as_deref())?;
         Ok(upstream)
@@ -91,14 +92,44 @@ impl Upstream {
     ) -> Result<Rc<Self>> {
         let given: Options = config::parse(&Value::Object(fields).to_string())?;
         let options = Options { max_message_size: gateway.max_message_size, max_calls: gateway.max_calls, ..given };
-        let config = Rc::new(Config::new(Options { oauth: None, ..options.clone() })?);
+        let config = Config::new(Options { oauth: None, ..options.clone() })?;
+        let config = Rc::new(Config { is_routed: gateway.servers.is_some(), ..config });
         let credential = match (config.headers.get("authorization"), &options.oauth, minted) {
             (_, None, None) => Credential::Fixed,
             (None, None, Some(audience)) => Credential::Minted(audience),
+            (None, Some(oauth), None) if oauth.grant == GrantType::Browser => {
+                if gateway.login.is_none() {
+                    return Err(invalid("oauth", "people can connect a server only if the gateway has `login`"));
+                }
+                if oauth.dpop {
+                    return Err(invalid("oauth.dpop", "the gateway does not bind people's tokens to keys"));
+                }
+                Credential::Personal(Rc::new(Config::new(options)?))
+            }
             (None, Some(_), None) => Credential::Shared(Rc::new(Config::new(options)?)),
-            _ => return Err(invalid("", "an Authorization header, `clientCredentials` and `mint` exclude each other")),
+            _ => {
+                return Err(invalid(
+                    "",
+                    "an Authorization header, `clientCredentials`, `oauth` and `mint` exclude each other",
+                ));
+            }
         };
         Ok(Rc::new(Self { name: name.to_owned(), config, credential }))
+    }
+
+    pub fn is_personal(&self) -> bool {
+        matches!(self.credential, Credential::Personal(_))
+    }
+
+    /// What people know it as.
+    pub fn title(&self) -> &str {
+        if self.config.is_routed { &self.name } else { self.config.url.host_str().unwrap_or_default() }
+    }
+
+    /// What callers see its `sign_in` tool as, if it has one.
+    pub fn sign_in_tool(&self) -> Option<String> {
+        let prefix = if self.config.is_routed { self.config.options.prefix.as_deref() } else { Some("") };
+        self.is_personal().then(|| router::shown_name(&self.name, prefix, SIGN_IN_TOOL))
     }
 }
 

@@ -38,7 +38,8 @@ impl ChangingPolicy {
         &self.server
     }
 
+    /// A pattern that matches nothing is no mistake here, since a server may be absent for this caller.
     pub fn under(&self, options: &Options) -> Rc<dyn Server> {
-        Policy::over(&self.host, options, &self.cache, &self.unasked, |_| self.server.clone())
+        Policy::over(&self.host, options, &self.cache, false, &self.unasked, |_| self.server.clone())
     }
 }

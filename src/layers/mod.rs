@@ -11,6 +11,7 @@ pub use changing_policy::ChangingPolicy;
 use policy::Policy;
 use read_only::ReadOnlyCache;
 use stand_in::StandIn;
+pub use stand_in::invitation;
 
 use crate::{
     era::Translator,
@@ -48,7 +49,7 @@ impl Layers {
     /// `unasked` takes what the server sends outside any call.
     pub fn over(&self, endpoint: &Rc<Endpoint>, unasked: &Rc<dyn Client>) -> Rc<dyn Server> {
         let options = &endpoint.config().options;
-        Policy::over(endpoint.host(), options, &self.cache.read_only, unasked, |unasked| {
+        Policy::over(endpoint.host(), options, &self.cache.read_only, true, unasked, |unasked| {
             let translator = self.translator(endpoint, unasked);
             match endpoint.oauth().filter(|_| self.stands_in) {
                 Some(oauth) => StandIn::new(endpoint.host(), oauth, translator, unasked),

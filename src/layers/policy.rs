@@ -47,6 +47,7 @@ impl Policy {
         host: &Rc<Host>,
         options: &Options,
         cache: &Rc<ReadOnlyCache>,
+        reports_unmatched: bool,
         unasked: &Rc<dyn Client>,
         connect: impl FnOnce(&Rc<dyn Client>) -> Rc<dyn Server>,
     ) -> Rc<dyn Server> {
@@ -63,7 +64,7 @@ impl Policy {
             denied: options.ignore_tools.iter().map(|glob| Glob::new_case_insensitive(glob)).collect(),
             read_only,
             listing: Flight::default(),
-            first_names: RefCell::new(options.tools.is_some().then(BTreeSet::new)),
+            first_names: RefCell::new((reports_unmatched && options.tools.is_some()).then(BTreeSet::new)),
         })
     }
 

@@ -77,6 +77,11 @@ pub fn may_own(member: &str, prefix: Option<&str>, shown: &str) -> bool {
     names::may_be_under(prefix.unwrap_or(&names::prefix_for(member)), shown)
 }
 
+/// What a client sees a member's tool or prompt as.
+pub fn shown_name(member: &str, prefix: Option<&str>, name: &str) -> String {
+    names::shown(&prefix.map_or_else(|| names::prefix_for(member), String::from), name).into_owned()
+}
+
 impl Router {
     pub fn new(host: &Rc<Host>, members: Vec<Member>, unasked: &Rc<dyn Client>) -> Result<Rc<Self>> {
         if !(1..=limits::SERVERS).contains(&members.len()) {

@@ -10,6 +10,7 @@ import { runtimes, sdk } from './embedding.mjs';
 import { several } from './several.mjs';
 import { shell } from './shell.mjs';
 import { speed } from './speed.mjs';
+import { team } from './team.mjs';
 import { worker } from './worker.mjs';
 
 const sections = {
@@ -25,6 +26,7 @@ const sections = {
   sdk,
   runtimes,
   worker,
+  team,
   shell,
 };
 

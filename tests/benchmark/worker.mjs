@@ -26,7 +26,7 @@ async function post(port, method, params, headers) {
   return { result, session: response.headers['mcp-session-id'] };
 }
 
-const stateless = (port, more) => async (method, params) => {
+export const stateless = (port, more) => async (method, params) => {
   const headers = {
     'mcp-protocol-version': '2026-07-28',
     'mcp-method': method,
@@ -36,9 +36,9 @@ const stateless = (port, more) => async (method, params) => {
   return (await post(port, method, { ...params, _meta: META }, headers)).result;
 };
 
-async function inSession(port) {
-  const { session } = await post(port, 'initialize', OPENING);
-  return async (method, params) => (await post(port, method, params, { 'mcp-session-id': session })).result;
+export async function inSession(port, more) {
+  const { session } = await post(port, 'initialize', OPENING, more);
+  return async (method, params) => (await post(port, method, params, { ...more, 'mcp-session-id': session })).result;
 }
 
 export async function worker(t) {

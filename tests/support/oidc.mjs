@@ -8,7 +8,7 @@ import { serve } from './basics.mjs';
 export const SCOPES = ['notes:read', 'notes:write'];
 const isLoopback = (url) => ['127.0.0.1', 'localhost', '[::1]'].includes(URL.parse(url)?.hostname);
 
-function configuration({ clients = [], lifetime = 3600, features }) {
+function configuration({ clients = [], lifetime = 3600, features, settings }) {
   const key = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ format: 'jwk' });
   const on = { enabled: true };
   const getResourceServerInfo = (_, audience) => {
@@ -33,11 +33,13 @@ function configuration({ clients = [], lifetime = 3600, features }) {
       resourceIndicators: { ...on, getResourceServerInfo },
       ...features,
     },
+    ...settings,
   };
 }
 
 /**
- * Options: `clients` that are registered already, the `lifetime` of access tokens in seconds, and more `features`.
+ * Options: `clients` that are registered already, the `lifetime` of access tokens in seconds, more `features`,
+ * and other `settings` of the provider.
  * Access tokens are JWTs for any loopback resource. `requests` lists each protocol request once it is answered.
  */
 export async function startOidc(t, options = {}) {
@@ -60,6 +62,26 @@ export async function startOidc(t, options = {}) {
     /** Resolves to the claims of an access token, or rejects. */
     verify: async (token, audience) => (await jwtVerify(token, keys, { issuer, audience })).payload,
   };
+}
+
+/**
+ * A company's provider, with a gateway as its client. `claimsOf` gives an account's claims, or nothing if it is gone.
+ * Unless it `isOpen`, no other client can register. `login` is the part of the gateway's option that names it.
+ */
+export async function startCompany(t, gatewayOrigin, claimsOf, { isOpen = false } = {}) {
+  const gateway = {
+    client_id: 'gateway',
+    client_secret: crypto.randomUUID(),
+    redirect_uris: [`${gatewayOrigin}/callback`],
+    grant_types: ['authorization_code', 'refresh_token'],
+  };
+  const settings = {
+    claims: { email: ['email', 'email_verified'], profile: ['groups', 'may'] },
+    conformIdTokenClaims: false,
+    findAccount: (_, sub) => claimsOf(sub) && { accountId: sub, claims: () => ({ sub, ...claimsOf(sub) }) },
+  };
+  const oidc = await startOidc(t, { clients: [gateway], features: { registration: { enabled: isOpen } }, settings });
+  return { ...oidc, login: { issuer: oidc.issuer, clientId: gateway.client_id, clientSecret: gateway.client_secret } };
 }
 
 /** A browser profile that reaches nothing but loopback. The provider's pages ask for a web font. */

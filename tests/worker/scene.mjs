@@ -18,13 +18,20 @@ export const isListening = (port) =>
   });
 
 /** `variablesFor` takes the gateway's URL. `restart` kills workerd and keeps its storage. */
-export async function startWorker(t, entry, variablesFor) {
-  const port = await freePort();
+export async function startWorker(t, entry, variablesFor, { port, ...bindings } = {}) {
+  port ??= await freePort();
   const [origin, url] = [`http://127.0.0.1:${port}`, `http://127.0.0.1:${port}/mcp`];
-  const worker = { entry, port, variables: Object.keys(variablesFor(url)), objects: { SESSIONS: 'GatewaySession' } };
+  const worker = {
+    entry,
+    port,
+    variables: Object.keys(variablesFor(url)),
+    objects: { SESSIONS: 'GatewaySession' },
+    ...bindings,
+  };
   let running;
   t.after(() => running.child.kill('SIGKILL'));
-  const command = await workerdCommand(scratch(t), [worker]);
+  const folder = scratch(t);
+  const command = await workerdCommand(folder, [worker]);
   const launch = async (env) => {
     running = start(t, ...command, { env });
     await until(() => isListening(port), 'workerd to listen');
@@ -33,6 +40,8 @@ export async function startWorker(t, entry, variablesFor) {
   return {
     origin,
     url,
+    folder,
+    pid: () => running.child.pid,
     output: () => running.stdout + running.stderr,
     logs: () => running.stdout.split('\n').flatMap((line) => (line.startsWith('{') ? [JSON.parse(line)] : [])),
     async restart(changed = variablesFor) {

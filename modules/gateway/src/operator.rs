@@ -3,8 +3,15 @@
 use std::rc::Rc;
 
 use js_sys::Promise;
-use mcp_gangway::{error::Code, gateway::Operator, host::Pending, wasm::Operations};
+use mcp_gangway::{
+    error::Code,
+    gateway::{AuthorizationServer, Operator},
+    host::Pending,
+    wasm::Operations,
+};
 use wasm_bindgen::prelude::*;
+
+use crate::authorization_server::JsAuthorizationServer;
 
 #[wasm_bindgen]
 extern "C" {
@@ -16,6 +23,11 @@ extern "C" {
     fn policy(this: &JsOperator, caller: &str) -> Promise;
     #[wasm_bindgen(method, js_name = isWithinRate)]
     fn is_within_rate(this: &JsOperator, key: &str) -> Promise;
+    #[wasm_bindgen(method)]
+    fn allows(this: &JsOperator, caller: &str) -> Promise;
+    /// Only a gateway with `login` has one.
+    #[wasm_bindgen(method, getter, js_name = authorizationServer)]
+    pub fn authorization_server(this: &JsOperator) -> JsAuthorizationServer;
 }
 
 pub struct Functions {
@@ -26,6 +38,14 @@ pub struct Functions {
 impl Operator for Functions {
     fn is_within_rate(&self, key: &str) -> Pending<bool> {
         self.operations.value_of(self.js.is_within_rate(key), Code::Internal)
+    }
+
+    fn allows(&self, caller: &str) -> Pending<bool> {
+        self.operations.value_of(self.js.allows(caller), Code::Internal)
+    }
+
+    fn authorization_server(&self) -> &dyn AuthorizationServer {
+        self
     }
 
     fn policy(&self, caller: &str) -> Pending<String> {

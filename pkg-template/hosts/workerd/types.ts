@@ -1,4 +1,4 @@
-import type { BridgeOptions, Fetch, MaybePromise } from '../../core/types.ts';
+import type { BridgeOptions, Fetch, MaybePromise, OAuthOptions } from '../../core/types.ts';
 import type { GatewayEntry } from '../../generated/twins.ts';
 
 type RelayOption =
@@ -14,7 +14,22 @@ type RelayOption =
   | 'ignoreTools'
   | 'readOnly';
 
+type SignInOption =
+  | 'scope'
+  | 'client'
+  | 'clientMetadata'
+  | 'clientMetadataUrl'
+  | 'resource'
+  | 'authorizeParams'
+  | 'authorizationServer'
+  | 'skipIssuerValidation'
+  | 'useIdToken'
+  | 'privateKey'
+  | 'signingAlgorithm';
+
 export interface UpstreamOptions extends Pick<BridgeOptions, RelayOption> {
+  /** Has each person connect their own account. It needs the gateway's `login`. */
+  oauth?: 'per-user' | ({ perUser: true } & Pick<OAuthOptions, SignInOption>);
   /** Gets in with a token of the gateway's own, which all callers share. */
   clientCredentials?: {
     clientId: string;
@@ -49,6 +64,25 @@ export interface Permissions extends Pick<BridgeOptions, 'tools' | 'ignoreTools'
   servers?: string[];
 }
 
+export interface LoginOptions {
+  /** An OpenID provider, at which the gateway is a client with the redirect URI `<origin>/callback`. */
+  issuer: string;
+  clientId: string;
+  clientSecret?: string;
+  /** Who may enter, by the claims of their ID token. With `domains` and `groups`, a person needs one of each. */
+  allow: 'everyone' | { domains?: string[]; groups?: string[] } | ((caller: Caller) => MaybePromise<boolean>);
+  /** Secrets of 32 random characters or more. The first encrypts people's tokens, and all decrypt. */
+  keys: (string | undefined)[];
+  /** @default 'openid email profile' */
+  scope?: string;
+  /** Added to the request for a sign-in at the provider. */
+  authorizeParams?: Record<string, string>;
+  /** How often the provider is asked whether an active person is still there. @default 300 */
+  recheckSeconds?: number;
+  /** The binding of the KV namespace for clients and their tokens. @default 'OAUTH_KV' */
+  binding?: string;
+}
+
 export interface GatewayOptions {
   /** The server, how to get into it, and which of its tools to show. */
   upstream?: UpstreamOptions;
@@ -67,6 +101,8 @@ export interface GatewayOptions {
     /** Required of every caller. */
     scopes?: string[];
   };
+  /** Signs people in at their company's provider, and is the authorization server of their clients. */
+  login?: LoginOptions;
   /** Lets in everyone. */
   allowAnonymous?: boolean;
   /** Gets into the server with tokens minted for each caller. */

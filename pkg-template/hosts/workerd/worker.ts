@@ -6,7 +6,7 @@ import { fetchClient, headerLines, headerPairs, type HttpClient } from '../../co
 import { StoreService } from '../../core/services.ts';
 import { Gateway as CoreGateway, type GatewayObject } from '../../generated/gateway.js';
 import { ObjectEnd } from './link.ts';
-import { coreOptions, operatorOf } from './options.ts';
+import { coreOptions, type Operator, operatorOf } from './options.ts';
 import { platform } from './platform.ts';
 import { type Forward, Responder } from './responder.ts';
 import type { RuntimeSocket, SocketState } from './sockets.ts';
@@ -17,6 +17,7 @@ export type {
   Gateway,
   GatewayOptions,
   LogEntry,
+  LoginOptions,
   Permissions,
   ServerOptions,
   UpstreamOptions,
@@ -33,6 +34,7 @@ interface Objects {
 
 interface Instance {
   core: CoreGateway;
+  operator: Operator;
   objects: Objects;
   forward: Forward;
   surroundings: Surroundings;
@@ -51,7 +53,8 @@ function withUserAgent(http: HttpClient): HttpClient {
 function instantiate(options: GatewayOptions, env: object): Instance {
   platform.load();
   const json = coreOptions(options);
-  const core = inCore(() => new CoreGateway(json, operatorOf(options)));
+  const operator = operatorOf(options, env);
+  const core = inCore(() => new CoreGateway(json, operator));
   const binding = options.binding ?? 'SESSIONS';
   const namespace = (env as Record<string, ObjectNamespace | undefined>)[binding];
   if (!namespace?.idFromName) throw invalidOption('binding', `no Durable Object namespace is bound as ${binding}`);
@@ -59,6 +62,7 @@ function instantiate(options: GatewayOptions, env: object): Instance {
   const send: Forward = (name, init) => namespace.get(namespace.idFromName(name)).fetch(OBJECT_URL, init);
   return {
     core,
+    operator,
     objects: {
       ask: async (name, headers) => (await send(name, { headers: headerPairs(headers) })).text(),
       schedule: () => Promise.reject(new Error('Only a Durable Object has an alarm.')),
@@ -97,6 +101,8 @@ export function createGateway<Env extends object = Record<string, string>>(
         console.error(JSON.stringify({ type: 'warning', message: messageOf(error) }));
         return new Response('The gateway is not configured. Its log says what is wrong.', { status: 503 });
       }
+      const answered = ready.operator.authorizationServer?.answer(request, context);
+      if (answered) return answered;
       const responder = new Responder(request, ready.forward);
       const headers = headerLines(request.headers);
       const driver = new Driver(ready.surroundings, (own) =>

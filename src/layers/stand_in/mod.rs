@@ -1,6 +1,6 @@
 //! Standing in for the server while a person takes longer to sign in than the client would wait.
 
-mod invitation;
+pub mod invitation;
 mod remembered;
 
 use std::{

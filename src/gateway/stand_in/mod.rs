@@ -1,4 +1,6 @@
-//! Standing in for one server while a caller may not use it, so that the session goes on without it.
+//! Standing in for one server that a caller may not use or has not connected, so the session goes on without it.
+
+mod sign_in_tool;
 
 use std::{
     cell::{Cell, RefCell},
@@ -9,11 +11,18 @@ use std::{
 use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 
-use super::{access::digest, calls, permissions::AllowedServers, upstream::Upstream};
+use super::{
+    access::digest,
+    calls,
+    login::{Personal, needs_connecting},
+    permissions::AllowedServers,
+    upstream::Upstream,
+};
 use crate::{
     error::{Code, Error, Result},
     host::{Flight, Host, Level, Notifier, Pending},
     jsonrpc::{Kind, Message, Object, quote},
+    layers::invitation,
     protocol::{self, CATALOGS, method},
     server::{Answer, Client, Server, Status, filter_notifications, read_saved},
 };
@@ -27,13 +36,17 @@ const LOOK_AGAIN: Duration = Duration::from_secs(30);
 pub struct StandIn {
     host: Rc<Host>,
     upstream: Rc<Upstream>,
+    /// For a server that each person connects.
+    personal: Option<Personal>,
+    /// Whether a handshake client has declared URL elicitation.
+    can_open_urls: Cell<bool>,
     allowed: Rc<AllowedServers>,
     server: Rc<dyn Server>,
     unasked: Rc<dyn Client>,
     /// What we have answered in the server's name and still owe it: `initialize`, then a log level.
     owed: RefCell<Vec<Message>>,
     catching_up: Flight<()>,
-    /// Whether the client's lists lack the server's items.
+    /// Whether the client's last list of tools lacks the server's.
     has_stood_in: Cell<bool>,
     returned: Notifier,
 }
@@ -44,6 +57,8 @@ struct Saved {
     url_digest: String,
     owed: Vec<String>,
     has_stood_in: bool,
+    can_open_urls: bool,
+    was_allowed: bool,
     server: String,
 }
 
@@ -52,6 +67,7 @@ impl StandIn {
     pub fn new(
         host: &Rc<Host>,
         upstream: &Rc<Upstream>,
+        personal: Option<Personal>,
         allowed: &Rc<AllowedServers>,
         unasked: &Rc<dyn Client>,
         connect: impl FnOnce(&Rc<dyn Client>) -> Rc<dyn Server>,
@@ -61,6 +77,8 @@ impl StandIn {
         Rc::new(Self {
             host: host.clone(),
             upstream: upstream.clone(),
+            personal,
+            can_open_urls: Cell::new(false),
             allowed: allowed.clone(),
             server: connect(&while_allowed),
             unasked: unasked.clone(),
@@ -79,8 +97,12 @@ impl StandIn {
         !self.owed.borrow().is_empty()
     }
 
+    fn is_unconnected(&self, outcome: &Result<Message>) -> bool {
+        self.personal.is_some() && outcome.as_ref().is_err_and(needs_connecting)
+    }
+
     fn is_absent(&self, outcome: &Result<Message>) -> bool {
-        outcome.as_ref().is_err_and(|error| error.code == Code::ToolHidden)
+        self.is_unconnected(outcome) || outcome.as_ref().is_err_and(|error| error.code == Code::ToolHidden)
     }
 
     async fn relay(self: &Rc<Self>, request: &mut Message, client: &Rc<dyn Client>) -> Result<Message> {
@@ -96,14 +118,46 @@ impl StandIn {
         let mut answer = outcome.await.map_err(|failure| self.keep_cause_for_log(&failure))?;
         if answer.kind() == Kind::Error {
             protocol::redact_error(&self.host.secrets, &mut answer);
+            // It is the person whom the server refuses, and not the gateway.
+            answer.http_status.take_if(|status| *status == 403 && self.personal.is_some());
+        }
+        if [method::LIST_TOOLS, method::CALL_TOOL].contains(&request.method()) && self.has_stood_in.replace(false) {
+            self.announce_return(request);
         }
         Ok(answer)
     }
 
+    /// A modern client hears of it on its subscription.
+    fn announce_return(&self, request: &Message) {
+        self.returned.notify();
+        if protocol::declared_version(request).is_none() {
+            self.unasked.tools_may_have_changed();
+            CATALOGS.iter().for_each(|catalog| self.unasked.notify(Message::notification(catalog.changed, None)));
+        }
+    }
+
+    /// For what is neither a list nor a tool, an error is the only place for the link.
+    async fn relay_or_refer(self: Rc<Self>, request: &mut Message, client: &Rc<dyn Client>) -> Result<Message> {
+        let outcome = self.relay(request, client).await;
+        match self.personal.as_ref().filter(|_| self.is_unconnected(&outcome)) {
+            Some(personal) => Err(Code::InvalidRequest.error(format!("Connect your account at {}", personal.link()?))),
+            None => outcome,
+        }
+    }
+
     /// A router quotes failures to its client, and their causes name the server's address.
     fn keep_cause_for_log(&self, failure: &Error) -> Error {
-        let general = calls::for_caller(failure);
-        if general.message != failure.message {
+        let general = match failure.code {
+            Code::ConnectionFailed | Code::DnsFailed | Code::TlsFailed => {
+                failure.code.error("The gateway could not reach it. Its log has the cause.")
+            }
+            // The runtime reports a refused connection as a lost one.
+            Code::ConnectionLost => {
+                failure.code.error("The gateway's connection to it failed. A call that was sent may have run.")
+            }
+            _ => calls::for_caller(failure),
+        };
+        if general.message != failure.message && failure.code != Code::SignInPending {
             // A refusal's text may quote the server, which may quote a call's arguments.
             let cause = match failure.status.filter(|_| !failure.code.is_about_credentials()) {
                 Some(status) => format!("HTTP {status}."),
@@ -135,15 +189,13 @@ impl StandIn {
     async fn relay_or_answer(self: Rc<Self>, request: &Message, client: &Rc<dyn Client>) -> Result<Message> {
         if request.method() == method::INITIALIZE {
             self.owed.take();
+            self.can_open_urls.set(request.get("capabilities").is_some_and(invitation::can_open_urls));
         }
         let outcome = self.relay(&mut request.clone(), client).await;
         if !self.is_absent(&outcome) {
-            if outcome.is_ok() && request.method() == method::LIST_TOOLS && self.has_stood_in.replace(false) {
-                self.returned.notify();
-            }
             return outcome;
         }
-        self.has_stood_in.set(true);
+        self.has_stood_in.set(self.has_stood_in.get() || request.method() == method::LIST_TOOLS);
         let opening = Object::default().with("capabilities", CAPABILITIES);
         let result = match request.method() {
             method::INITIALIZE => {
@@ -155,6 +207,9 @@ impl StandIn {
             method::SET_LEVEL if self.owes_handshake() => {
                 self.owed.borrow_mut().splice(1.., [request.clone()]);
                 Object::default()
+            }
+            method::LIST_TOOLS if self.is_unconnected(&outcome) => {
+                Object::default().with("tools", invitation::tool_list())
             }
             name => protocol::list_member(name).into_iter().fold(Object::default(), |it, member| it.with(member, "[]")),
         };
@@ -204,7 +259,13 @@ impl Server for StandIn {
             }
             name if protocol::list_member(name).is_some() => Box::pin(self.relay_or_answer(request, client)),
             method::LISTEN => Box::pin(self.listen(request, client)),
-            _ => Box::pin(async move { self.relay(request, client).await }),
+            method::CALL_TOOL => Box::pin(async move {
+                match &self.personal {
+                    Some(personal) => self.call_personal_tool(personal, request, client).await,
+                    None => self.relay(request, client).await,
+                }
+            }),
+            _ => Box::pin(self.relay_or_refer(request, client)),
         }
     }
 
@@ -232,6 +293,8 @@ impl Server for StandIn {
             url_digest: self.url_digest(),
             owed: self.owed.borrow().iter().map(|request| request.as_str().to_owned()).collect(),
             has_stood_in: self.has_stood_in.get(),
+            can_open_urls: self.can_open_urls.get(),
+            was_allowed: self.is_allowed(),
             server: self.server.save(),
         };
         serde_json::to_string(&saved).unwrap_or_default()
@@ -243,6 +306,10 @@ impl Server for StandIn {
             return Err(Code::SessionLost.error("The server's URL has changed."));
         }
         self.has_stood_in.set(saved.has_stood_in);
+        self.can_open_urls.set(saved.can_open_urls);
+        if saved.was_allowed {
+            self.allowed.presume(&self.upstream.name);
+        }
         self.owed.replace(saved.owed.into_iter().filter_map(|text| Message::parse(text).ok()).collect());
         if self.owes_handshake() { Ok(()) } else { self.server.clone().restore(&saved.server) }
     }
