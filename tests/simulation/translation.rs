@@ -23,6 +23,8 @@ fn initialize_refused_in_any_way_leads_to_discovery() {
                 2 => held.refuse(500, json!({ "code": -32603, "message": "" })),
                 _ => held.answer(json!({ "protocolVersion": MODERN })),
             }
+            // A 404 may also be an HTTP+SSE server's, whose stream is asked for meanwhile.
+            let _stream = if way == 0 { Some(it.expect("GET").await) } else { None };
             it.expect("server/discover").await.answer(json!({ "supportedVersions": [MODERN] }));
             assert_eq!(it.hear().await["result"]["protocolVersion"], "2025-11-25");
         });

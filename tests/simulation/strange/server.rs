@@ -102,6 +102,8 @@ impl Strange {
             (Kind::Sse, Verb::Post) if arrival.url.path() != "/messages" => Some(whole(405, "text/plain", "")),
             (Kind::Streamable, Verb::Post) if arrival.message["method"] == "server/discover" => refuse(200, -32601),
             (Kind::Modern, Verb::Get) | (_, Verb::Delete) => Some(whole(405, "text/plain", "")),
+            // It keeps no events. An empty stream would invite the bridge to poll on, as for a call that still runs.
+            (_, Verb::Get) if arrival.headers.get("last-event-id").is_some() => Some(whole(410, "text/plain", "")),
             _ => None,
         }
     }
