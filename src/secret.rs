@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 
 /// Shorter values, such as `true` or `v2`, would blank out ordinary words.
 const SHORTEST: usize = 6;
@@ -60,6 +60,11 @@ impl Secrets {
         let known = self.0.borrow();
         let starts = known.iter().flat_map(|secret| (SHORTEST..secret.len()).filter_map(|length| secret.get(..length)));
         starts.filter(|start| text.ends_with(start) && start.trim_end() != "Bearer").map(str::len).max()
+    }
+
+    /// The same error without secrets. Its advice is still to be worded.
+    pub fn redact_error(&self, error: &Error) -> Error {
+        error.clone().with_message(self.redact(&error.message))
     }
 
     /// The start of someone else's text, on one line and without control characters.

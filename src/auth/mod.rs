@@ -14,7 +14,7 @@ use url::Url;
 
 use crate::{
     config::Config,
-    error::{Code, Error, Result},
+    error::{Code, Result},
     host::{Host, Response, Verb},
     net::{Headers, address, challenge::Challenge},
 };
@@ -114,7 +114,10 @@ impl Credentials {
         match self.oauth.as_ref().filter(|_| !attempt.has_own_authorization) {
             Some(oauth) if is_unauthorized || challenge.is("insufficient_scope") => {
                 let recovery = oauth.recover(&attempt.record, challenge, &mut attempt.remedies, attempt.may_ask).await;
-                recovery.map(|()| true).map_err(|error| Error { status: error.status.or(Some(status)), ..error })
+                recovery.map(|()| true).map_err(|error| {
+                    let status = error.status.unwrap_or(status);
+                    error.with_status(status)
+                })
             }
             _ if status == 401 => {
                 let problem = match attempt.has_own_authorization {

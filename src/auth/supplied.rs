@@ -32,7 +32,7 @@ impl Supplied {
             Some(issued) if !issued.lifetime.is_due(self.host.unix_ms()) => Ok(issued),
             latest => match (self.read().await, latest) {
                 (Err(error), Some(usable)) if !usable.lifetime.is_over(self.host.unix_ms()) => {
-                    self.host.log(Level::Warn, self.host.explain(&error).message);
+                    self.host.log(Level::Warn, self.host.explain(&error).to_string());
                     Ok(usable)
                 }
                 (outcome, _) => outcome,

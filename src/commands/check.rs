@@ -65,7 +65,7 @@ pub async fn check(host: Rc<Host>, config: Rc<Config>, forgeries: Vec<Forgery>) 
     }
     for step in &mut steps {
         step.detail = match &step.failure {
-            Some(error) => host.explain(error).message,
+            Some(error) => host.explain(error).to_string(),
             None => host.secrets.redact(&step.detail),
         };
     }
@@ -99,10 +99,12 @@ async fn refusal_at(host: &Rc<Host>, door: &Door, forgery: &Forgery) -> Result<O
     let forged = Options { headers, oauth: None, ..door.options.clone() };
     let refusal = match door.enter(&host.with_ports(Ports { headers: None, ..host.ports.clone() }), forged).await {
         Ok(()) => return Ok(None),
-        Err(Error { status: Some(status @ (401 | 403)), .. }) => return Ok(Some(format!("HTTP {status}"))),
-        Err(Error { status: Some(status), .. }) => format!("HTTP {status}"),
-        Err(Error { code: Code::BadResponse, .. }) => "an error".into(),
-        Err(error) => return Err(error.during("There was no verdict")),
+        Err(error) => match error.status {
+            Some(status @ (401 | 403)) => return Ok(Some(format!("HTTP {status}"))),
+            Some(status) => format!("HTTP {status}"),
+            None if error.code == Code::BadResponse => "an error".into(),
+            None => return Err(error.during("There was no verdict")),
+        },
     };
     // A rate limit, or a server that takes one session only, turns anyone away and proves nothing.
     let control = door.enter(host, door.options.clone()).await;

@@ -160,7 +160,7 @@ impl Visitor {
         }
         let said = host.secrets.excerpt(answer.body().unwrap_or_default());
         let message = format!("The server refused {method}: {said}. Its log may say why.");
-        Err(Error { status: answer.http_status, ..Code::BadResponse.error(message) })
+        Err(Code::BadResponse.error(message).with_status(answer.http_status))
     }
 
     /// Gets an answer, however long that takes.
@@ -180,7 +180,7 @@ impl Visitor {
     /// A request that met a pending sign-in has not run. This waits for as long as that sign-in does.
     async fn has_waited_for_sign_in(&self, outcome: &Result<Message>) -> Result<bool> {
         match outcome {
-            Err(Error { code: Code::SignInPending, .. }) => self.sign_ins_ended().await.map(|()| true),
+            Err(error) if error.code == Code::SignInPending => self.sign_ins_ended().await.map(|()| true),
             _ => Ok(false),
         }
     }

@@ -138,7 +138,7 @@ pub fn for_caller(error: &Error) -> Error {
         }
         _ => "The gateway got no answer from the server. Its log has the cause.",
     };
-    Error { status: error.status, ..error.code.error(message) }
+    error.code.error(message).with_status(error.status)
 }
 
 impl Answers for Answering {

@@ -88,7 +88,7 @@ impl SessionStore {
             outcome.map_err(|error| {
                 this.written.take();
                 this.context.host.log(Level::Warn, format!("A session could not be stored. {error}"));
-                Code::StoreFailed.error(error.message)
+                Code::StoreFailed.error(&error.message)
             })
         }))
     }

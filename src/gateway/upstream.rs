@@ -142,5 +142,6 @@ impl Audience {
 /// Names an option by its whole path.
 fn within(parent: &str, error: Error) -> Error {
     let own = error.option.as_deref().filter(|option| !matches!(*option, "" | "."));
-    Error { option: Some(own.map_or(parent.to_owned(), |own| format!("{parent}.{own}"))), ..error }
+    let option = own.map_or(parent.to_owned(), |own| format!("{parent}.{own}"));
+    error.with_option(option)
 }

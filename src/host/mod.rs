@@ -67,7 +67,7 @@ impl Host {
     /// An error as this host's user may read it: with its advice worded, and without credentials.
     pub fn explain(&self, error: &Error) -> Error {
         let text = self.secrets.redact(&error.worded(self.ports.reporter.option_names()));
-        Error { status: error.status, ..error.code.error(text) }
+        error.code.error(text).with_status(error.status)
     }
 
     pub async fn sleep(&self, duration: Duration) {

@@ -184,7 +184,7 @@ impl Backend {
         match (outcome, earlier) {
             (Ok(()), Some(_)) => self.host.log(Level::Info, "It answers again."),
             (Err(error), earlier) if earlier.as_ref().is_none_or(|earlier| earlier.code != error.code) => {
-                self.host.log(Level::Warn, self.host.explain(error).message);
+                self.host.log(Level::Warn, self.host.explain(error).to_string());
             }
             _ => {}
         }

@@ -39,7 +39,7 @@ impl Router {
         for (key, backends) in owners.iter().take(CLASHES_REPORTED) {
             if self.reported_clashes.borrow_mut().insert((*key).to_owned()) {
                 let error = clash(list, key, backends.iter().copied()).advise("It is left out of the list.");
-                self.host.log(Level::Warn, self.host.explain(&error).message);
+                self.host.log(Level::Warn, self.host.explain(&error).to_string());
             }
         }
         let mut items = Array::default();

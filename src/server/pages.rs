@@ -26,7 +26,7 @@ pub async fn read_pages<'a>(
         if page.kind() != Kind::Result {
             let reason = host.secrets.excerpt(page.body().unwrap_or_default());
             let error = Code::BadResponse.error(format!("The server refused {method}: {reason}"));
-            return Err(crate::error::Error { status: page.http_status, ..error });
+            return Err(error.with_status(page.http_status));
         }
         read(&page)?;
         // An empty cursor is a valid one, but from some servers it marks the end and leads back to the start.

@@ -48,7 +48,7 @@ impl Several {
             router::check_member(name, config.options.prefix.as_deref())?;
             Endpoint::new(&host, &Rc::new(config))
         });
-        let endpoint = endpoint.map_err(|error| Error { message: host.secrets.redact(&error.message), ..error })?;
+        let endpoint = endpoint.map_err(|error| host.secrets.redact_error(&error))?;
         self.entries.push(Entry { name: name.into(), endpoint: Ok(endpoint), keeps_lists });
         Ok(())
     }

@@ -174,7 +174,7 @@ impl<'a> AnswerReader<'a> {
             }
         }
         // Whatever the cause, this must not read as a call that never ran.
-        Err(self.broken(Error { code: Code::ConnectionLost, ..cause }))
+        Err(self.broken(cause.with_code(Code::ConnectionLost)))
     }
 
     /// Keeps reading after the answer for a moment: closing the stream would close its connection.

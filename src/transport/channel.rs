@@ -149,7 +149,7 @@ impl Channel {
         let Some(refusal) = outcome? else { return Ok(()) };
         let said = self.host().secrets.excerpt(refusal.body().unwrap_or_default());
         let error = Code::HttpStatus.error(format!("The server refused it: {said}"));
-        Err(crate::error::Error { status: refusal.http_status, ..error })
+        Err(error.with_status(refusal.http_status))
     }
 
     /// Sends an item where it belongs. An answer comes back if it is for no call that we know of.

@@ -218,7 +218,7 @@ impl Incoming {
             }
             (_, Frame::TooLarge(stubs)) => {
                 let error = Bounded::error(self.limit).during("The server's message was discarded");
-                self.host.log(Level::Warn, self.host.explain(&error).message);
+                self.host.log(Level::Warn, self.host.explain(&error).to_string());
                 self.pieces.extend(stubs.into_iter().map(|stub| Piece::Item(Item::Unusable(stub, error.clone()))));
             }
         }

@@ -72,7 +72,8 @@ fn digest(code: i64, body: &[u8]) -> u32 {
 pub async fn read(host: &Host, what: &str, request: Option<&Message>, mut response: Response) -> Result<Message> {
     let (body, is_whole) = http::read_error_body(host, &mut response.body).await;
     let body_digest = if is_whole || body.len() >= DIGESTED_BYTES { digest(0, &body) } else { BROKEN_OFF };
-    let error = Error { body_digest: Some(body_digest), ..http::status_error(host, what, response.status, &body) };
+    let mut error = http::status_error(host, what, response.status, &body);
+    error.body_digest = Some(body_digest);
     let Some(request) = request else { return Err(error) };
     let is_answer = |message: &Message| match message.kind() {
         Kind::Result => request.is_answered_under(message.id()),

@@ -160,7 +160,7 @@ impl Session {
             }
         };
         let answer = answer.unwrap_or_else(|| {
-            let cause = waiting.end().map_or("The event stream ended".into(), |cause| cause.message);
+            let cause = waiting.end().map_or("The event stream ended".into(), |cause| cause.to_string());
             Err(Code::ConnectionLost.error(format!("{cause}. The request may have run.")))
         })?;
         if request.method() == method::INITIALIZE {

@@ -41,12 +41,12 @@ pub struct Thrown {
 
 impl Thrown {
     pub fn worded(error: Error, names: &OptionNames) -> Self {
-        Self { code: error.code, message: error.worded(names), status: error.status, option: error.option }
+        Self { code: error.code, message: error.worded(names), status: error.status, option: error.option.clone() }
     }
 
     /// In the host's names for options, and without its secrets.
     pub fn explained(error: Error, host: &Host) -> Self {
-        Self { message: host.explain(&error).message, ..error.into() }
+        Self { message: host.explain(&error).to_string(), ..error.into() }
     }
 }
 

@@ -1,6 +1,9 @@
 //! Failures, with codes that stay the same from release to release.
 
-use std::fmt;
+use std::{
+    fmt,
+    ops::{Deref, DerefMut},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,8 +49,14 @@ pub enum Code {
 }
 
 /// A failure of ours. A server's own JSON-RPC error is a `Message`, never one of these.
+///
+/// It is a pointer, because each `?` moves one: inline, that code makes the module much larger.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Error {
+#[serde(transparent)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Details {
     pub code: Code,
     /// What failed and why. It names no option, and code never matches on it.
     pub message: String,
@@ -66,7 +75,7 @@ pub struct Error {
 
 impl Code {
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), status: None, option: None, advice: Vec::new(), body_digest: None }
+        Error::new(self, message.into())
     }
 
     pub fn json_rpc(self) -> i64 {
@@ -86,12 +95,30 @@ impl Code {
     }
 }
 
+impl Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Error {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
 impl Error {
+    fn new(code: Code, message: String) -> Self {
+        Self(Box::new(Details { code, message, status: None, option: None, advice: Vec::new(), body_digest: None }))
+    }
+
     /// `reason` continues "Invalid so-and-so:". It may be empty, where the advice says it all.
     pub fn invalid_option(option: &str, reason: impl fmt::Display) -> Self {
         let reason = reason.to_string();
         let message = if reason.is_empty() { reason } else { reason + "." };
-        Self { option: Some(option.to_owned()), ..Code::InvalidOption.error(message) }
+        Code::InvalidOption.error(message).with_option(option.to_owned())
     }
 
     /// Adds a sentence in the form of [`Advice`].
@@ -108,13 +135,30 @@ impl Error {
         sentences.collect::<Vec<_>>().join(" ")
     }
 
-    pub fn with_status(self, status: u16) -> Self {
-        Self { status: Some(status), ..self }
+    pub fn with_code(mut self, code: Code) -> Self {
+        self.code = code;
+        self
+    }
+
+    pub fn with_message(mut self, message: String) -> Self {
+        self.message = message;
+        self
+    }
+
+    pub fn with_status(mut self, status: impl Into<Option<u16>>) -> Self {
+        self.status = status.into();
+        self
+    }
+
+    pub fn with_option(mut self, option: String) -> Self {
+        self.option = Some(option);
+        self
     }
 
     /// Puts what was being attempted before the cause.
     pub fn during(self, attempt: impl fmt::Display) -> Self {
-        Self { message: format!("{attempt}: {}", self.message), ..self }
+        let message = format!("{attempt}: {}", self.message);
+        self.with_message(message)
     }
 }
 

@@ -111,7 +111,7 @@ impl OAuthClient {
         if let Err(response) = &outcome {
             let message = match extras.after(response.objection) {
                 Some(_) => format!("{} A plainer request follows, in a new tab or link.", response.error),
-                None => self.host.explain(&response.error).message,
+                None => self.host.explain(&response.error).to_string(),
             };
             visit.land(&Landing { ok: false, message, redirect: None }).await.ok();
         }

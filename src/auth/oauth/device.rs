@@ -29,7 +29,7 @@ impl OAuthClient {
         // Google's name for the page predates the RFC.
         let names = ["verification_uri_complete", "verification_uri", "verification_url"];
         let page = names.iter().find_map(|name| endpoint.join(&reply.text(name)?).ok());
-        let page = page.ok_or_else(|| failed(reply.unexpected(&self.host, "verification_uri").message))?;
+        let page = page.ok_or_else(|| failed(reply.unexpected(&self.host, "verification_uri").to_string()))?;
         address::require_safe(&page, &endpoint, false)?;
         self.ask_person(Prompt { url: page, user_code: Some(user_code) });
 

@@ -65,7 +65,7 @@ impl OAuthClient {
         let error = match &code {
             Some(code) => self.describe_error(code, reply.text("error_description").as_deref()),
             // The usual advice for a status is about the user's URL and credential, which are not at fault here.
-            None => failed(reply.unexpected(&self.host, lacking).message),
+            None => failed(reply.unexpected(&self.host, lacking).to_string()),
         };
         let is_final = match &code {
             // Some servers report a dead grant with status 500.

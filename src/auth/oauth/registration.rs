@@ -108,7 +108,7 @@ impl OAuthClient {
 
     fn registration_error(&self, grant: &Grant, redirect_uri: Option<&str>, answer: &Document) -> Error {
         let cause = self.error_response(answer, "client_id").error;
-        let error = Error { status: None, ..cause.during("Registering a client failed") };
+        let error = cause.during("Registering a client failed").with_status(None);
         if grant.metadata.advertised.is_none() {
             let error = error.during("The server wants a credential, and has no OAuth metadata");
             return error.advise("If it takes a key or a token, give a valid one with {headers} or {token}.");

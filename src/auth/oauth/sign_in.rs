@@ -143,8 +143,8 @@ impl SignIn {
         self.client.report(if outcome.is_ok() { SignInProgress::SignedIn } else { SignInProgress::Failed });
         outcome.map_err(|cause| {
             let code = if cause.code.is_about_credentials() { cause.code } else { Code::SignInFailed };
-            let error = Error { code, ..cause.during("Sign-in failed") };
-            self.client.host.log(Level::Warn, self.client.host.explain(&error).message);
+            let error = cause.during("Sign-in failed").with_code(code);
+            self.client.host.log(Level::Warn, self.client.host.explain(&error).to_string());
             if self.client.options.grant.needs_person() {
                 self.hold_off(AFTER_FAILURE, &error);
             }
@@ -163,7 +163,7 @@ impl SignIn {
             if let Err(error) = &outcome {
                 self.client.note_setback(error).await;
                 let host = &self.client.host;
-                let error = Error { message: host.secrets.redact(&error.message), ..error.clone() };
+                let error = host.secrets.redact_error(error);
                 self.client.remember_value(notes::LAST_FAILURE, &FailedSignIn { unix_ms: host.unix_ms(), error }).await;
             }
         }

@@ -48,7 +48,8 @@ impl OAuthClient {
     pub(super) async fn note_setback(&self, error: &Error) {
         if self.options.grant.needs_person() {
             let server = address::shown(&self.config.url);
-            let setback = Setback { server, unix_ms: self.host.unix_ms(), message: self.host.explain(error).message };
+            let setback =
+                Setback { server, unix_ms: self.host.unix_ms(), message: self.host.explain(error).to_string() };
             self.remember_value(notes::SETBACK, &setback).await;
         }
     }

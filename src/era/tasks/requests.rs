@@ -125,7 +125,7 @@ impl TaskRequests {
                 Ok(answer) if answer.http_status.is_none() => return Ok(answer),
                 Ok(answer) => {
                     let said = host.secrets.excerpt(answer.body().unwrap_or_default());
-                    Error { status: answer.http_status, ..Code::HttpStatus.error(said) }
+                    Code::HttpStatus.error(said).with_status(answer.http_status)
                 }
                 Err(error) => error,
             };

@@ -2,7 +2,10 @@ mod lenient;
 mod parse;
 mod splice;
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    ops::{Deref, DerefMut},
+};
 
 pub use lenient::{ServerMessages, whole_values};
 pub use parse::{Invalid, Parsed};
@@ -26,8 +29,13 @@ pub enum Kind {
 }
 
 /// A valid JSON-RPC message, kept as the text it came in. An edit changes only the bytes it must.
+///
+/// Like `Error` it is a pointer, which keeps small every future that holds one.
 #[derive(Clone, Debug)]
-pub struct Message {
+pub struct Message(Box<Parts>);
+
+#[derive(Clone, Debug)]
+pub struct Parts {
     text: String,
     kind: Kind,
     id: Option<Id>,
@@ -39,6 +47,20 @@ pub struct Message {
     is_mixed: bool,
     /// The status of the HTTP response that carried this answer, if it was not a success.
     pub http_status: Option<u16>,
+}
+
+impl Deref for Message {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl DerefMut for Message {
+    fn deref_mut(&mut self) -> &mut Parts {
+        &mut self.0
+    }
 }
 
 impl Message {
@@ -62,7 +84,7 @@ impl Message {
         text.push('}');
         let body = span.map(|span| Body::at(&text, span));
         let (id, method) = (id.and_then(Id::from_json), method.to_owned());
-        Self { text, kind, id, id_span, method, body, ambiguous: false, is_mixed: false, http_status: None }
+        Self(Box::new(Parts { text, kind, id, id_span, method, body, ambiguous: false, is_mixed: false, http_status: None }))
     }
 
     pub fn request(id: &str, method: &str, params: Option<&str>) -> Self {
@@ -130,7 +152,7 @@ impl Message {
 
     /// The message without the line breaks between its tokens.
     pub fn into_line(self) -> Vec<u8> {
-        let mut line = self.text.into_bytes();
+        let mut line = self.0.text.into_bytes();
         line.truncate(line.trim_ascii_end().len());
         if memchr::memchr2(b'\n', b'\r', &line).is_some() {
             line.retain(|byte| !matches!(byte, b'\n' | b'\r'));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
-use super::{Kind, Message};
+use super::{Kind, Message, Parts};
 use crate::{
     error::{Code, Error},
     jsonrpc::{Id, cursor::Span, elements, envelope, is_json, unquote},
@@ -14,8 +14,7 @@ use crate::{
 /// Text that is not a message.
 #[derive(Debug)]
 pub struct Invalid {
-    /// Boxed, so that each valid message does not pay for its size.
-    pub error: Box<Error>,
+    pub error: Error,
     /// The JSON text of its id, if it looks like a request.
     pub id: Option<String>,
     pub text: String,
@@ -23,7 +22,7 @@ pub struct Invalid {
 
 impl Invalid {
     fn without_id(error: Error, text: String) -> Self {
-        Self { error: Box::new(error), id: None, text }
+        Self { error, id: None, text }
     }
 }
 
@@ -104,7 +103,7 @@ impl Message {
             _ => Err("it needs exactly one of \"method\", \"result\" and \"error\""),
         };
         let invalid = |reason, text| Invalid {
-            error: Box::new(Code::InvalidRequest.error(format!("Invalid request: {reason}"))),
+            error: Code::InvalidRequest.error(format!("Invalid request: {reason}")),
             id: request_id,
             text,
         };
@@ -113,10 +112,10 @@ impl Message {
             Err(reason) => return Err(invalid(reason, text)),
         };
         let (method, ambiguous) = (method.unwrap_or_default(), found.ambiguous);
-        let message = Self { text, kind, id, id_span: found.id, method, body, ambiguous, is_mixed, http_status: None };
+        let message = Self(Box::new(Parts { text, kind, id, id_span: found.id, method, body, ambiguous, is_mixed, http_status: None }));
         let has_text = || message.get("message").is_some_and(|json| json.starts_with('"'));
         if kind == Kind::Error && !(message.error_code().is_some() && has_text()) {
-            return Err(invalid("\"error\" needs an integer code and a message", message.text));
+            return Err(invalid("\"error\" needs an integer code and a message", message.0.text));
         }
         Ok(message)
     }
