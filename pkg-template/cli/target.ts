@@ -83,6 +83,7 @@ export function remoteTarget(args: Arguments, words: string[], terminal?: Termin
   const [url, port, ...rest] = words.map((word) => expand('The URL', word).trim());
   if (args.command) throw usageError('Only run, check, tools and call take a command after --.');
   if (!url) throw usageError("The server's URL is missing.");
+  if (/\s--?[a-z]/i.test(url)) throw usageError('The URL and each flag must be separate arguments.');
   if (rest.length > 0 || /\D/.test(port ?? ''))
     throw usageError('Only a port may follow the URL. A value with spaces must be one argument, in quotes.');
   args.refuse(MIGRATE_FLAGS, 'is for migrate');

@@ -54,11 +54,14 @@ export const hasServers = (options: unknown): options is SeveralServersOptions =
 
 const givenIn = (options: object) => Object.entries(options).filter(([, value]) => value !== undefined);
 
-/** A server's own options, laid over the defaults. */
+/** A server's own options, laid over the defaults. What the defaults hide stays hidden. */
 export function withDefaults<Own extends Partial<BridgeOptions>>(defaults: Partial<BridgeOptions>, own: Own): Own {
   const merged: Partial<BridgeOptions> = Object.fromEntries([...givenIn(defaults), ...givenIn(own)]);
   if (isObject(defaults.oauth) && (own.oauth === true || isObject(own.oauth)))
     merged.oauth = Object.fromEntries([...givenIn(defaults.oauth), ...givenIn(Object(own.oauth))]);
+  if (defaults.readOnly === true && own.readOnly === false) merged.readOnly = true;
+  if (Array.isArray(defaults.ignoreTools) && Array.isArray(own.ignoreTools))
+    merged.ignoreTools = [...defaults.ignoreTools, ...own.ignoreTools];
   return merged as Own;
 }
 

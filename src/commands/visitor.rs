@@ -56,9 +56,9 @@ impl Visitor {
         &self.host
     }
 
-    /// What is wrong with those of several servers whose tools are missing.
-    pub fn troubles(&self) -> Vec<Error> {
-        self.router.as_ref().map(|router| router.troubles()).unwrap_or_default()
+    /// Why one of several servers lacks its tools, or this one.
+    pub fn trouble(&self, tool: Option<&str>) -> Option<Error> {
+        self.router.as_ref()?.trouble(tool)
     }
 
     /// The first half of a handshake, which `confirm` completes.

@@ -183,6 +183,8 @@ impl Backend {
         self.changed.notify();
         match (outcome, earlier) {
             (Ok(()), Some(_)) => self.host.log(Level::Info, "It answers again."),
+            // It was logged when the options were read.
+            (Err(error), _) if error.code == Code::InvalidOption => {}
             (Err(error), earlier) if earlier.as_ref().is_none_or(|earlier| earlier.code != error.code) => {
                 self.host.log(Level::Warn, self.host.explain(error).to_string());
             }

@@ -74,7 +74,11 @@ impl Listing {
         }
         let item = Object::or_empty(Some(json));
         let Some(own_key) = item.text(list.key()).map(String::from) else { return Ok(()) };
-        let key = if list.key() == "name" { names::shown(prefix, &own_key).into_owned() } else { own_key.clone() };
+        let key = match list {
+            List::Tools => names::shown_for_tool(prefix, &own_key).into_owned(),
+            List::Prompts => names::shown(prefix, &own_key).into_owned(),
+            List::Resources | List::Templates => own_key.clone(),
+        };
         let json = if key == own_key { json.to_owned() } else { item.with("name", quote(&key)).json() };
         self.own_keys.insert(key.clone(), own_key);
         self.items.push(Item { key, json });

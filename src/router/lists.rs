@@ -90,6 +90,6 @@ pub fn clash<'a>(list: List, key: &str, backends: impl Iterator<Item = &'a Rc<Ba
     let error = Code::InvalidParams.error(format!("\"{key:.200}\" is claimed by the servers {}.", names.join(" and ")));
     match list {
         List::Tools | List::Prompts => error.advise("Give them different prefixes."),
-        List::Resources | List::Templates => error,
+        List::Resources | List::Templates => error.advise("To reach both, give one of them a bridge of its own."),
     }
 }

@@ -115,9 +115,11 @@ impl Router {
         Ok(router)
     }
 
-    /// What is wrong with each server that is not answering.
-    pub fn troubles(&self) -> Vec<Error> {
-        self.backends.iter().filter_map(|backend| Some(backend.blame(&backend.trouble()?))).collect()
+    /// What is wrong with the first server that is not answering, among those that could have `tool`.
+    pub fn trouble(&self, tool: Option<&str>) -> Option<Error> {
+        let mut concerned =
+            self.backends.iter().filter(|it| tool.is_none_or(|tool| names::may_be_under(&it.prefix, tool)));
+        concerned.find_map(|backend| Some(backend.blame(&backend.trouble()?)))
     }
 
     pub fn wait_for_all_again(&self) {

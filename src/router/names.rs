@@ -35,6 +35,17 @@ pub fn shown<'a>(prefix: &str, name: &'a str) -> Cow<'a, str> {
     if whole.len() <= longest { whole } else { shortened(&whole, name, longest).into() }
 }
 
+/// Like `shown`. One tool whose name breaks the specification's rules would make some clients drop every server's.
+pub fn shown_for_tool<'a>(prefix: &str, name: &'a str) -> Cow<'a, str> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    if name.chars().all(is_allowed) {
+        return shown(prefix, name);
+    }
+    let plain = name.replace(|c| !is_allowed(c), "-");
+    let whole = if prefix.is_empty() { plain } else { format!("{prefix}_{plain}") };
+    shortened(&whole, name, LONGEST_NAME).into()
+}
+
 /// The server's own name for what is shown so, unless that may have been shortened.
 pub fn unprefixed<'a>(prefix: &str, shown: &'a str) -> Option<&'a str> {
     let name = if prefix.is_empty() { shown } else { shown.strip_prefix(prefix)?.strip_prefix('_')? };
@@ -71,6 +82,14 @@ mod tests {
         assert_ne!(shown("github", long), shown("github", &format!("{long}s")));
         assert_eq!(unprefixed("github", &shown("github", long)), None);
         assert!(shown("天", &"気".repeat(40)).len() <= LONGEST_NAME);
+    }
+
+    #[test]
+    fn a_tool_is_shown_under_allowed_characters_and_stays_apart_from_its_likes() {
+        let all = ["a b", "a/b", "a-b", "a.b", "検索", "地図"].map(|name| shown_for_tool("s", name));
+        assert_eq!(std::collections::BTreeSet::from(all.clone()).len(), 6);
+        assert!(all.iter().all(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))));
+        assert_eq!([unprefixed("s", &all[0]), unprefixed("s", &all[3])], [None, Some("a.b")]);
     }
 
     #[test]

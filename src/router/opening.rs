@@ -51,7 +51,7 @@ impl Router {
                 }
                 None => {
                     capabilities = union(&capabilities, USUAL_CAPABILITIES, 0);
-                    backend.trouble().map(|error| format!("This server could not be reached at the start. {error}"))
+                    backend.trouble().map(|error| format!("This server was unavailable at the start. {error}"))
                 }
             };
             if let Some(text) = text.filter(|text| !text.trim().is_empty()) {

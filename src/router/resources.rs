@@ -1,7 +1,7 @@
 //! Finding the server behind a URI. URIs are never rewritten: results, pages and apps all hold them.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::RefCell,
     collections::{BTreeMap, VecDeque},
     rc::Rc,
 };
@@ -23,24 +23,16 @@ const LONGEST_LINK: usize = 2048;
 #[derive(Default)]
 pub struct Links {
     /// By the server's name, newest first.
-    by_server: RefCell<BTreeMap<String, VecDeque<Link>>>,
-    last_serial: Cell<u64>,
-}
-
-struct Link {
-    uri: String,
-    serial: u64,
-    backend: Rc<Backend>,
+    by_server: RefCell<BTreeMap<String, VecDeque<String>>>,
 }
 
 impl Links {
-    pub fn add(&self, uri: &str, backend: &Rc<Backend>) {
+    fn add(&self, uri: &str, backend: &Backend) {
         if uri.len() <= LONGEST_LINK {
-            let serial = self.last_serial.replace(self.last_serial.get() + 1);
             let mut by_server = self.by_server.borrow_mut();
             let links = by_server.entry(backend.name.clone()).or_default();
             links.truncate(REMEMBERED_LINKS - 1);
-            links.push_front(Link { uri: uri.to_owned(), serial, backend: backend.clone() });
+            links.push_front(uri.to_owned());
         }
     }
 
@@ -61,10 +53,8 @@ impl Links {
         }
     }
 
-    fn newest(&self, uri: &str, is_eligible: impl Fn(&Rc<Backend>) -> bool) -> Option<Rc<Backend>> {
-        let by_server = self.by_server.borrow();
-        let links = by_server.values().filter_map(|links| links.iter().find(|link| link.uri == uri));
-        links.filter(|link| is_eligible(&link.backend)).max_by_key(|link| link.serial).map(|link| link.backend.clone())
+    fn has(&self, uri: &str, backend: &Backend) -> bool {
+        self.by_server.borrow().get(&backend.name).is_some_and(|links| links.iter().any(|link| link == uri))
     }
 }
 
@@ -121,7 +111,7 @@ impl Router {
         }
     }
 
-    /// Those that list the URI, else whose template fits best, else the last to link to it. A link also breaks a tie.
+    /// Those that list the URI, else whose template fits best, else that have linked to it. A link also breaks a tie.
     fn claimants(&self, candidates: &[Rc<Backend>], uri: &str) -> Vec<Rc<Backend>> {
         let claim = |backend: &Rc<Backend>| {
             let lists = |list| backend.last_known(list).is_some_and(|listing| listing.own_key(uri).is_some());
@@ -138,16 +128,13 @@ impl Router {
             .filter(|(_, claim)| best.is_some() && *claim == best)
             .map(|(it, _)| it.clone())
             .collect();
-        let is_eligible =
-            |backend: &Rc<Backend>| claimants.is_empty() || claimants.iter().any(|it| Rc::ptr_eq(it, backend));
-        match self.links.newest(uri, is_eligible) {
-            Some(linker) => vec![linker],
-            None => claimants,
-        }
+        let eligible = if claimants.is_empty() { candidates } else { &claimants };
+        let linkers: Vec<_> = eligible.iter().filter(|backend| self.links.has(uri, backend)).cloned().collect();
+        if linkers.is_empty() { claimants } else { linkers }
     }
 }
 
-/// Those whose tools name the URI, as an app's do, else those that use its scheme.
+/// Those whose tools name the URI, as an app's do, else the only one that uses its scheme.
 fn last_resort(candidates: &[Rc<Backend>], uri: &str) -> Vec<Rc<Backend>> {
     let quoted = crate::jsonrpc::quote(uri);
     let names_it = |backend: &&Rc<Backend>| {
@@ -160,7 +147,8 @@ fn last_resort(candidates: &[Rc<Backend>], uri: &str) -> Vec<Rc<Backend>> {
         listings.into_iter().any(|listing| listing.keys().any(|key| scheme(key) == scheme(uri)))
     };
     let naming: Vec<_> = candidates.iter().filter(names_it).cloned().collect();
-    if naming.is_empty() { candidates.iter().filter(uses_scheme).cloned().collect() } else { naming }
+    let users: Vec<_> = candidates.iter().filter(uses_scheme).cloned().collect();
+    if naming.is_empty() && users.len() == 1 { users } else { naming }
 }
 
 #[cfg(test)]

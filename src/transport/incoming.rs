@@ -236,6 +236,6 @@ impl Incoming {
                 self.pieces.push_front(Piece::Item(Item::Unusable(stub, error.clone())));
             }
         }
-        self.last_words = Some((start, *cause));
+        self.last_words = Some((start, cause));
     }
 }

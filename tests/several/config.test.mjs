@@ -34,6 +34,11 @@ test('a file reads the same however it is saved', async (t) => {
     "Windsurf's field": plain.replace('"url"', '"serverUrl"'),
     "Gemini's field": plain.replace('"url"', '"timeout": 5000, "httpUrl"'),
     variables: plain.replace('blue', '${env:TEAM}').replace(server.url, `\${NOT_SET:-${server.url}}`),
+    "Gemini's list of what is off": plain.replace(
+      '"mcpServers": {',
+      `"mcp": { "excluded": ["b"] }, "mcpServers": { "b": { "url": "${server.url}" },`,
+    ),
+    "Cursor's client": plain.replace('"url"', '"auth": { "CLIENT_ID": "mine", "scopes": ["read"] }, "url"'),
     'numbers as text': plain.replace('"url"', '"maxCalls": "${CALLS:-100}", "cookies": "false", "url"'),
     'spaces around values': plain.replace('blue', ' blue ').replace(server.url, ` ${server.url} `),
     'null for what is not set': plain.replace('"url"', '"oauth": null, "tools": null, "command": null, "url"'),
@@ -66,6 +71,8 @@ test('a mistake names the file, the entry and the field, and costs only that ent
     type: [{ url, maxCalls: 'many' }, /"type": Invalid "maxCalls": expected/],
     off: [{ url, disabled: 'yes' }, /"disabled" must be true or false/],
     variable: [{ url, headers: { Authorization: 'Bearer ${NOT_SET}' } }, /"headers.Authorization" uses \$\{NOT_SET\}/],
+    braces: [{ url, headers: { Authorization: 'Bearer $PATH' } }, /needs braces around its variable/],
+    joined: [{ command: 'mcp-remote', args: [`${url} --read-only`] }, /must be separate arguments/],
     input: [{ url, token: '${input:token}' }, /"token" uses \$\{input:token\}, which only an editor/],
     address: [{ url: 'example.com/mcp' }, /"url"/],
     prefix: [{ url, prefix: 'a_b' }, /"prefix"/],
@@ -186,5 +193,6 @@ test('tools and call take the file, and their exit codes tell of a server that i
   assert.match(partial.stderr, /dead: [^]*hung: |hung: [^]*dead: /);
   assert.deepEqual([called.code, called.stdout, called.stderr], [0, 'ahoy\n', '']);
   assert.equal(missing.code, 4);
-  assert.match((await run(good, 'call', 'b_echo')).stderr, /a_echo/);
+  const mistyped = await run({ ...good, dead: mixed.dead }, 'call', 'b_echo');
+  assert.deepEqual([mistyped.code, mistyped.stderr.includes('a_echo')], [2, true]);
 });

@@ -58,3 +58,37 @@ test('a server that is down keeps its list from the last run, and its return is 
   await until(() => fresh.heard('notifications/tools/list_changed')[0], 'an announcement');
   assert.deepEqual((await fresh.client.listTools()).tools, tools);
 });
+
+test('what the shared policy hides, no server shows', async (t) => {
+  const server = await startServer(t, 'handshake');
+  const own = { url: server.url, tools: ['*_note', 'echo'] };
+  const namesUnder = async (shared, more) => {
+    const peer = await connect(t, 'handshake', createTransport({ ...shared, servers: { a: { ...own, ...more } } }));
+    return (await peer.client.listTools()).tools.map(({ name }) => name);
+  };
+  assert.deepEqual(await namesUnder({ readOnly: true }, { readOnly: false }), ['a_read_note']);
+  assert.deepEqual(await namesUnder({ ignoreTools: ['delete*'] }, { ignoreTools: ['echo'] }), ['a_read_note']);
+});
+
+test('odd names can be called, and a link leads to its server unless two have made it', async (t) => {
+  const uri = 'file:///report.txt';
+  const fetch = async (target, { method, body }) => {
+    const { id, params, method: asked } = method === 'POST' ? await new Response(body).json() : {};
+    if (id === undefined) return new Response(null, { status: method === 'POST' ? 202 : 405 });
+    const result = {
+      initialize: { ...params, capabilities: { tools: {}, resources: {} }, serverInfo: params?.clientInfo },
+      'tools/list': { tools: [{ name: 'make a/link', inputSchema: { type: 'object' } }] },
+      'tools/call': { content: [{ type: 'resource_link', name: params?.name, uri }] },
+      'resources/read': { contents: [{ uri, text: target }] },
+    }[asked];
+    return Response.json({ jsonrpc: '2.0', id, result: result ?? { resources: [], resourceTemplates: [] } });
+  };
+  const servers = { prod: { url: 'https://prod.example/' }, stage: { url: 'https://stage.example/' } };
+  const peer = await connect(t, 'handshake', createTransport({ servers, fetch }));
+  const [prod, stage] = (await peer.client.listTools()).tools.map(({ name }) => name);
+  assert.match(prod, /^prod_make-a-link-[\da-f]{6}$/);
+  assert.equal((await peer.call(prod)).content[0].name, 'make a/link');
+  assert.equal((await peer.client.readResource({ uri })).contents[0].text, 'https://prod.example/');
+  await peer.call(stage);
+  await assert.rejects(peer.client.readResource({ uri }), /"prod" and "stage"/);
+});

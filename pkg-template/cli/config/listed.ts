@@ -14,5 +14,12 @@ export function listedIn(text: string): [string, unknown][] {
     member(root, 'context_servers'),
   ].filter((list) => list?.type === 'object');
   if (lists.length === 0) throw new Error('it has no "mcpServers" or "servers" object');
-  return lists.flatMap(propertiesOf).map(([name, value]) => [name, getNodeValue(value)]);
+  // Gemini CLI turns servers off in a list of its own.
+  const namesIn = (key: string) => member(member(root, 'mcp'), key)?.children?.map(({ value }): unknown => value);
+  const [allowed, excluded] = [namesIn('allowed'), namesIn('excluded')];
+  const isOn = ([name]: [string, unknown]) => !excluded?.includes(name) && (allowed?.includes(name) ?? true);
+  return lists
+    .flatMap(propertiesOf)
+    .filter(isOn)
+    .map(([name, value]) => [name, getNodeValue(value)]);
 }

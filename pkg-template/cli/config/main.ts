@@ -1,4 +1,5 @@
 // What the command and each subcommand do with --config.
+import { homedir } from 'node:os';
 import type { Terminal } from '../../system/browser.ts';
 import { systemDefaults } from '../../system/defaults.ts';
 import { socketClient } from '../../system/socket-client.ts';
@@ -16,7 +17,9 @@ export async function withConfig(args: Arguments, asJson: boolean, terminal: Ter
     first === 'tools' || first === 'call' ? await (await import('../shell.ts')).shell(first, args, rest) : undefined;
   if (run ? run.words.length > 0 : first !== undefined && !command)
     throw usageError('--config takes the place of a URL, and of run.');
-  const entries = await entriesOf(args, args.text('config') ?? '');
+  // No shell stands between a client and the command.
+  const path = (args.text('config') ?? '').replace(/^~(?=[\\/])/, homedir);
+  const entries = await entriesOf(args, path);
   args.ignored().forEach(warn);
   systemDefaults.load();
   if (command) return untilSignal(forEachServer(command, entries, { names: rest, asJson, terminal }));

@@ -28,7 +28,20 @@ const PLAIN_OPTIONS = [
 const KNOWN = [
   ...URL_FIELDS,
   ...PLAIN_OPTIONS,
-  ...['type', 'transport', 'headers', 'token', 'oauth', 'store', 'prefix', 'env', 'envFile', 'disabled', 'enabled'],
+  ...[
+    'type',
+    'transport',
+    'headers',
+    'token',
+    'oauth',
+    'auth',
+    'store',
+    'prefix',
+    'env',
+    'envFile',
+    'disabled',
+    'enabled',
+  ],
   ...['readOnly', 'tools', 'includeTools', 'ignoreTools', 'excludeTools', 'disabledTools'],
 ];
 /** What clients keep in an entry for themselves. */
@@ -37,7 +50,6 @@ const CLIENTS_OWN =
 /** Without these the entry would reach its server as someone else. */
 const UNSUPPORTED: Record<string, string> = {
   headersHelper: 'Write the entry as a command line of mcp-gangway, with --header-command',
-  auth: 'Use "oauth", "token" or "headers"',
   requestInit: 'Use "headers"',
 };
 
@@ -85,14 +97,22 @@ function headersOf(headers: unknown = {}, token: unknown = ''): Record<string, s
     name.trim(),
     String(value ?? '').trim(),
   ]);
+  for (const [name, value] of all) {
+    const variable = /(?:^|\s)\$([A-Z_][A-Z\d_]*)$/.exec(value)?.[1];
+    if (variable && process.env[variable])
+      throw usageError(`"headers.${name}" needs braces around its variable: \${${variable}}.`);
+  }
   return usableHeaders(all, token.trim() || undefined, '"token"');
 }
 
-/** Claude Code and Gemini CLI name the client and the scopes in words of their own. */
+/** Claude Code, Gemini CLI and Cursor name the client and the scopes in words of their own. */
 function oauthOf(given: unknown): unknown {
   if (!isObject(given)) return given;
-  const { enabled, clientId, clientSecret, scopes, ...options } = given;
+  const { enabled, CLIENT_ID, CLIENT_SECRET, clientId = CLIENT_ID, clientSecret = CLIENT_SECRET, ...rest } = given;
+  const { scopes, authorizationUrl, tokenUrl, redirectUri, ...options } = rest;
   if (enabled === false) return false;
+  if (authorizationUrl ?? tokenUrl ?? redirectUri)
+    warn('"authorizationUrl", "tokenUrl" and "redirectUri" have no effect: the server names its provider.');
   const client = clientId === undefined ? undefined : { client_id: clientId, client_secret: clientSecret };
   return { client, scope: Array.isArray(scopes) ? scopes.join(' ') : scopes, ...options };
 }
@@ -121,11 +141,10 @@ export function urlTarget(fields: Fields, context: Context): Target {
     ...Object.fromEntries(PLAIN_OPTIONS.map((name) => [name, literal(field(name))])),
     transport: transportOf(field),
     headers: headersOf(field('headers'), field('token')),
-    oauth: oauthOf(field('oauth')),
+    oauth: oauthOf(field('oauth') ?? field('auth')),
     tools: globsOf(field, [field('tools') === undefined ? 'includeTools' : 'tools']),
     ignoreTools: globsOf(field, ['ignoreTools', 'excludeTools', 'disabledTools']),
-    // No entry lifts the flag.
-    readOnly: target.options.readOnly || literal(field('readOnly')),
+    readOnly: literal(field('readOnly')),
     optionNames: FIELD_NAMES,
   };
   // The core checks the types, and names the field.

@@ -115,7 +115,7 @@ impl Shell {
         let expected = command.expected.as_deref().map(ToolList::from_saved).transpose()?;
         let definitions = self.visitor.open_and_list_tools(self.capabilities).await?;
         // The router has logged each. A list that lacks a server is no success.
-        let trouble = self.visitor.troubles().first().map(|error| exit_for(error, false));
+        let trouble = self.visitor.trouble(None).map(|error| exit_for(&error, false));
         if definitions.is_empty() && trouble.is_none() {
             self.console.say(&self.why_no_tools().await);
         }
@@ -125,12 +125,13 @@ impl Shell {
         } else if expected.is_none() {
             list.print(&self.console);
         }
-        let Some((comparison, exit)) = expected.map(|expected| list.compare(&expected)) else {
+        let Some((comparison, exit)) = expected.filter(|_| trouble.is_none()).map(|expected| list.compare(&expected))
+        else {
             return Ok(trouble.unwrap_or(Exit::Success));
         };
         let show = if command.as_json { Console::say } else { Console::print };
         show(&self.console, &comparison);
-        Ok(trouble.unwrap_or(exit))
+        Ok(exit)
     }
 
     async fn why_no_tools(&self) -> String {
@@ -141,7 +142,7 @@ impl Shell {
         let arguments = Arguments::parse(command.arguments.as_deref(), &command.pairs)?;
         let definitions = self.visitor.open_and_list_tools(self.capabilities).await?;
         let Some(definition) = definitions.iter().find(|definition| tools::name_of(definition) == tool) else {
-            if let Some(trouble) = self.visitor.troubles().into_iter().next() {
+            if let Some(trouble) = self.visitor.trouble(Some(tool)) {
                 return Err(trouble);
             }
             let hint = match definitions.is_empty() {

@@ -223,7 +223,7 @@ impl Server for ToHandshake {
 
     fn restore(self: Rc<Self>, saved: &str) -> Result<()> {
         let saved = Object::or_empty(Some(saved));
-        let result = Message::parse(read_saved(saved.get("result").unwrap_or_default())?).map_err(|it| *it.error)?;
+        let result = Message::parse(read_saved(saved.get("result").unwrap_or_default())?).map_err(|it| it.error)?;
         self.conversation.clone().restore(saved.get("session").unwrap_or_default())?;
         self.tasks.note_initialize_result(&result);
         self.initialize_result.replace(Some(Rc::new(result)));

@@ -202,7 +202,7 @@ impl Server for Conversation {
         if saved.wire == HttpTransport::Sse {
             session.lose();
         }
-        self.begin(session, Message::parse(saved.opener).map_err(|invalid| *invalid.error)?);
+        self.begin(session, Message::parse(saved.opener).map_err(|invalid| invalid.error)?);
         self.transport.set(saved.wire);
         self.settings.replace(saved.settings);
         self.start_listening();

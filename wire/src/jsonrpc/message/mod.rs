@@ -84,7 +84,17 @@ impl Message {
         text.push('}');
         let body = span.map(|span| Body::at(&text, span));
         let (id, method) = (id.and_then(Id::from_json), method.to_owned());
-        Self(Box::new(Parts { text, kind, id, id_span, method, body, ambiguous: false, is_mixed: false, http_status: None }))
+        Self(Box::new(Parts {
+            text,
+            kind,
+            id,
+            id_span,
+            method,
+            body,
+            ambiguous: false,
+            is_mixed: false,
+            http_status: None,
+        }))
     }
 
     pub fn request(id: &str, method: &str, params: Option<&str>) -> Self {

@@ -112,7 +112,17 @@ impl Message {
             Err(reason) => return Err(invalid(reason, text)),
         };
         let (method, ambiguous) = (method.unwrap_or_default(), found.ambiguous);
-        let message = Self(Box::new(Parts { text, kind, id, id_span: found.id, method, body, ambiguous, is_mixed, http_status: None }));
+        let message = Self(Box::new(Parts {
+            text,
+            kind,
+            id,
+            id_span: found.id,
+            method,
+            body,
+            ambiguous,
+            is_mixed,
+            http_status: None,
+        }));
         let has_text = || message.get("message").is_some_and(|json| json.starts_with('"'));
         if kind == Kind::Error && !(message.error_code().is_some() && has_text()) {
             return Err(invalid("\"error\" needs an integer code and a message", message.0.text));
