@@ -11,7 +11,7 @@ use crate::{
 
 /// How often in a row a server may fail to resume the stream before it is asked for a new one.
 const FAILED_RESUMPTIONS: usize = 3;
-/// How often a stream that has never opened is refused before the session is doubted.
+/// How often a stream that has never opened is refused before the session is doubted, and then ever more rarely.
 const REFUSALS_BEFORE_DOUBT: usize = 3;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -52,7 +52,7 @@ impl Conversation {
         let mut backoff = Backoff::for_stream();
         // Until a stream has opened, a refusal may only mean that the server has no GET route.
         let mut has_opened = false;
-        let (mut failures, mut refusals) = (0, 0);
+        let (mut failures, mut refusals, mut doubt_at) = (0, 0, REFUSALS_BEFORE_DOUBT);
         loop {
             let started = host.now();
             let session = match self.live_session().await {
@@ -84,11 +84,11 @@ impl Conversation {
             // With no call to meet it, a lost session would otherwise silence the client's subscriptions.
             let is_refused = matches!(status, Some(400..=405 | 410 | 500));
             refusals = if is_refused { refusals + 1 } else { 0 };
-            if is_refused
-                && (has_opened || refusals == REFUSALS_BEFORE_DOUBT)
-                && matches!(self.examine(&session).await, Verdict::Dead(_))
-            {
-                (has_opened, refusals) = (false, 0);
+            if is_refused && (has_opened || refusals >= doubt_at) {
+                doubt_at = 2 * refusals.max(REFUSALS_BEFORE_DOUBT);
+                if let Verdict::Dead(_) = self.examine(&session).await {
+                    (has_opened, refusals, doubt_at) = (false, 0, REFUSALS_BEFORE_DOUBT);
+                }
             }
             if status == Some(405) && !session.is_lost() {
                 return self.set_listening(Listening::Off);
@@ -102,11 +102,14 @@ impl Conversation {
 
     async fn pause_after(&self, failed_recovery: &Error, backoff: &mut Backoff) {
         let pause = async {
-            // Trying again would open tabs that nobody asked for; the next call will do it.
-            if failed_recovery.code.is_about_credentials() {
+            if !failed_recovery.code.is_about_credentials() {
+                self.host().sleep(backoff.delay()).await;
+            } else if self.endpoint.oauth().is_some() {
+                // Trying again would open tabs that nobody asked for; the next call will do it.
                 pending().await
             } else {
-                self.host().sleep(backoff.delay()).await;
+                // A session that only listens has no next call.
+                self.host().sleep(limits::SIGN_IN_COOL_DOWN).await;
             }
         };
         race(pause, self.changed.until(|| !self.current().is_lost())).await;
