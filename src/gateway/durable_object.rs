@@ -2,7 +2,9 @@
 
 use std::{
     cell::{Cell, RefCell},
+    future::poll_fn,
     rc::Rc,
+    task::Poll,
     time::Duration,
 };
 
@@ -50,6 +52,16 @@ pub struct DurableObject {
     changed: Notifier,
 }
 
+/// What has arrived together with a timer must be seen before the program ends, or it would end with it.
+async fn let_others_run() {
+    let mut has_yielded = false;
+    poll_fn(|cx| {
+        cx.waker().wake_by_ref();
+        if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}
+
 fn no_session() -> Rejection {
     Rejection::new(404, Code::SessionLost, "There is no such session. Begin again with initialize.")
 }
@@ -77,6 +89,7 @@ impl DurableObject {
             self.changed.until(|| self.visitors.get() == 0).await;
             let left = || self.patience().saturating_sub(host.since(self.last_arrival.get()));
             host.sleep(left().clamp(REST_AFTER_WITH_LINK, REST_AFTER)).await;
+            let_others_run().await;
             let is_idle = || self.visitors.get() == 0 && left().is_zero() && !self.is_working();
             // The listening stream may have brought a new session or new cookies, or the last write may have failed.
             if let Some(saving) = self.session().filter(|_| is_idle()).and_then(|session| session.save()) {

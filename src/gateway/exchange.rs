@@ -41,8 +41,11 @@ pub trait Responder {
 pub struct Link {
     /// Each chunk is one message. Dropping it closes the socket.
     pub incoming: Body,
-    pub send: Rc<dyn Fn(&[u8])>,
+    pub send: LinkSender,
 }
+
+/// Sends one message on a link.
+pub type LinkSender = Rc<dyn Fn(&[u8])>;
 
 pub trait Objects {
     /// Sends the named Durable Object a request, and returns the body of its response.

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::{ToObject, encode};
 use crate::{
-    gateway::{RequestContext, load::Lease, upstream_budget::BudgetedHttp},
+    gateway::{RequestContext, exchange::LinkSender, load::Lease, upstream_budget::BudgetedHttp},
     host::{Http, Notifier, Pending, Request, Response, Task, Verb},
     jsonrpc,
     net::Headers,
@@ -24,14 +24,17 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// A longer first event or event id is not remembered.
 const LONGEST_PRELUDE: usize = 64 << 10;
 
+/// A stream, and the task that reads it.
+type Relayed = (Rc<Held>, Task);
+
 pub struct HeldStreams {
     context: RequestContext,
-    send: Rc<dyn Fn(&[u8])>,
-    by_key: Rc<RefCell<BTreeMap<String, (Rc<Held>, Task)>>>,
+    send: LinkSender,
+    by_key: Rc<RefCell<BTreeMap<String, Relayed>>>,
 }
 
 struct Held {
-    send: Rc<dyn Fn(&[u8])>,
+    send: LinkSender,
     /// It changes each time that a new program of the object opens the stream.
     id: Cell<u64>,
     head: RefCell<Option<(u16, Headers)>>,
@@ -46,7 +49,7 @@ struct Held {
 }
 
 impl HeldStreams {
-    pub fn new(context: &RequestContext, send: &Rc<dyn Fn(&[u8])>) -> Self {
+    pub fn new(context: &RequestContext, send: &LinkSender) -> Self {
         Self { context: context.clone(), send: send.clone(), by_key: Rc::default() }
     }
 

@@ -15,7 +15,7 @@ use crate::{
     error::Code,
     gateway::{
         Identity, RequestContext, access,
-        exchange::Link,
+        exchange::{Link, LinkSender},
         load::Lease,
         reply::{Rejection, Reply},
         response_queue::{Form, ResponseQueue},
@@ -38,7 +38,7 @@ pub enum Connection<'a> {
 
 struct WorkerEnd {
     context: RequestContext,
-    send: Rc<dyn Fn(&[u8])>,
+    send: LinkSender,
     queue: Rc<ResponseQueue>,
     streams: HeldStreams,
     /// What has come for the client since the object was last told.
