@@ -6,7 +6,7 @@ use futures_util::future::LocalBoxFuture;
 use mcp_gangway::{
     advice::OptionNames,
     error::Code,
-    gateway::{Objects, Operator},
+    gateway::{AuthorizationServer, Objects, Operator},
     host::{Activity, Clock, Direction, GatewayEntry, Guard, Instant, Level, Pending, Reporter, Store},
     net::Headers,
 };
@@ -139,6 +139,14 @@ impl Objects for Platform {
 impl Operator for Platform {
     fn policy(&self, _: &str) -> Pending<String> {
         unreachable!("there is no policy")
+    }
+
+    fn allows(&self, _: &str) -> Pending<bool> {
+        unreachable!("nobody signs in")
+    }
+
+    fn authorization_server(&self) -> &dyn AuthorizationServer {
+        unreachable!("nobody signs in")
     }
 
     fn is_within_rate(&self, _: &str) -> Pending<bool> {
