@@ -62,6 +62,7 @@ async function prepareTeam() {
   const { startSurroundings } = await import('./team.mjs');
   const variables = await startSurroundings({ after: (cleanUp) => cleanUps.push(cleanUp) }, origin);
   const advice = `Open ${origin}/connections, or try:
+  node pkg/cli.cjs login ${url}
   node pkg/cli.cjs call ${url} north_whoami
 Any name and password sign in. Only "captain" may use tools that write.`;
   return { example: 'team', kv: 'OAUTH_KV', variables, advice };

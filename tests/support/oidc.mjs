@@ -58,6 +58,7 @@ export async function startOidc(t, options = {}) {
     issuer,
     jwksUrl,
     provider,
+    server,
     requests,
     /** Resolves to the claims of an access token, or rejects. */
     verify: async (token, audience) => (await jwtVerify(token, keys, { issuer, audience })).payload,

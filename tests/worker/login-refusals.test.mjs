@@ -60,6 +60,7 @@ test('a gateway with login refuses', async (t) => {
     assert.deepEqual([page.status, page.next], [200, null]);
     assert.match(page.html, /&lt;img src=x/);
     assert.doesNotMatch(page.html, /<img/);
+    assert.match(page.html, /sent to <strong><bdi>127\.0\.0\.1</);
     const back = new URL((await ada.press(page, { decision: 'deny' })).next).searchParams;
     assert.deepEqual([back.get('error'), back.get('code')], ['access_denied', null]);
     assert.equal((await ada.press(page, { decision: 'allow' })).status, 400, 'a decision stands');

@@ -14,4 +14,11 @@ const MISTAKES = {
 /** A test says in each token what its caller may use. */
 const policy = ({ may = {}, mistake }) => (mistake ? MISTAKES[mistake]() : may);
 
-export default createGateway((env) => ({ ...JSON.parse(env.OPTIONS), policy }));
+/** Stands for `login.allow: 'function'`. */
+const allow = ({ may }) => (may === 'throws' ? MISTAKES.throws() : (may?.enter ?? true));
+
+export default createGateway((env) => {
+  const options = JSON.parse(env.OPTIONS);
+  if (options.login?.allow === 'function') options.login.allow = allow;
+  return { ...options, policy };
+});

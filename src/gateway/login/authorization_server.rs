@@ -15,6 +15,7 @@ pub struct ConsentRequest {
     /// Where the client's metadata document is, if it has one.
     pub client_domain: Option<String>,
     pub redirect_uri: String,
+    pub redirect_host: String,
     pub redirect_is_loopback: bool,
     /// The whole request, as the authorization server reads it.
     pub original: String,

@@ -67,11 +67,12 @@ pub fn consent(client: &ConsentRequest, handle: &str, servers: &[(&str, bool, Op
     let body = format!(
         r#"<p><strong><bdi>{}</bdi></strong> wants to act as you. {publisher}</p>
 <p>It could use those of these servers that you may use:</p><ul>{}</ul>
-<p>Access will be sent to <strong><bdi>{}</bdi></strong></p><p role="alert">{warning}</p>
+<p>Access will be sent to <strong><bdi>{}</bdi></strong>. <small><bdi>{}</bdi></small></p><p role="alert">{warning}</p>
 <form method="post" action="{AUTHORIZE}"><input type="hidden" name="handle" value="{}">
 <button name="decision" value="allow">Allow</button> <button name="decision" value="deny">Deny</button></form>"#,
         text(&short_name(&client.client_name)),
         servers.iter().map(item).collect::<String>(),
+        text(&client.redirect_host),
         text(&client.redirect_uri),
         text(handle),
     );

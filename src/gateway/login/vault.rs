@@ -107,6 +107,10 @@ fn places(login: &Login) -> impl Iterator<Item = String> {
     login.keys.pseudonyms("vault").map(|name| format!("vault.{name}"))
 }
 
+fn sealed_as(person: &str) -> String {
+    format!("vault {person}")
+}
+
 fn place_of(server: &str) -> String {
     format!("server:{server}")
 }
@@ -121,7 +125,7 @@ impl Vault {
             let Some(sealed) = store.get(&place).await? else { continue };
             let unreadable =
                 || Code::StoreFailed.error("A person's record is damaged or of a newer format. It is kept.");
-            vault.stored.replace(login.keys.open(&vault.sealed_as(), &sealed).ok_or_else(unreadable)?);
+            vault.stored.replace(login.keys.open(&sealed_as(&vault.person), &sealed).ok_or_else(unreadable)?);
             if index > 0 {
                 vault.save().await?;
                 store.delete(&place).await?;
@@ -131,13 +135,9 @@ impl Vault {
         Ok(vault)
     }
 
-    fn sealed_as(&self) -> String {
-        format!("vault {}", self.person)
-    }
-
     fn save(&self) -> Pending<()> {
         let begun = self.context.gateway.required_login().and_then(|login| {
-            let sealed = login.keys.seal(&self.sealed_as(), &*self.stored.borrow())?;
+            let sealed = login.keys.seal(&sealed_as(&self.person), &*self.stored.borrow())?;
             Ok(self.context.host.ports.store.set(&places(login).next().unwrap_or_default(), &sealed))
         });
         begun.unwrap_or_else(|error| Box::pin(ready(Err(error))))
@@ -311,4 +311,29 @@ fn approve(clients: &mut Vec<ApprovedClient>, client: ApprovedClient) {
     clients.retain(|other| (&other.client_id, &other.redirect_uri) != (&client.client_id, &client.redirect_uri));
     clients.insert(0, client);
     clients.truncate(CLIENTS);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A change to any of this costs everyone their connections.
+    #[test]
+    fn a_record_of_format_1_is_found_and_opens_whole() {
+        let sealed = "1.BwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcH8CrKM64U6kthCKvR0sARxPqS115WV61JJoLMqS_FyscRygGAPqRD44liOnlBLvrnr5\
+            pQonk2JOMG5rQR-UTK8okzxCQ--WRuzOrYbqTFOqibw4M10x43sMblzOovmPFGlADXltNJbn0SN0Sa-0B-C_nkKUe9p6MIY1c5YO\
+            dYA-q_ttbq-f2LS48vYaFEvaGlj0qgEyZpqous7MjYVYfWt7BXtWrK9lSZxkgMFTgjbF09DrN2q1TMXOKEEVQChONkbpiMSPVYkJ\
+            _Ahb44nJsj4MvP25Snl-7OW-tyoFu1gl_BoI9bRC2CSGg-mrBFeMyAlvW_Fspqd-7tXJzKJ1nrRlQi_uCUtZgRVuWxqBpH-xnM5Y\
+            AL";
+        let (keys, allow) = (["a".repeat(32)], json!({ "everyone": true }));
+        let options = json!({ "issuer": "https://id.example", "clientId": "x", "keys": keys, "allow": allow });
+        let login = Login::new(serde_json::from_value(options).unwrap()).unwrap();
+        assert_eq!(Vec::from_iter(places(&login)), ["vault.KhuO0LZ9GAw6GmDAmtrUXX"]);
+        let stored: Stored = login.keys.open(&sealed_as(&login.person("ada")), sealed).unwrap();
+        assert_eq!(stored.membership.unwrap().claims["sub"], "ada");
+        assert_eq!(stored.clients.first().unwrap().consent, "c");
+        assert_eq!(stored.sign_ins[&place_of("a")]["k"], "v");
+        assert!(stored.wider_scopes["a"].contains("s"));
+        assert!(login.keys.open::<Stored>(&sealed_as(&login.person("bo")), sealed).is_none());
+    }
 }
