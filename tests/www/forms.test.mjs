@@ -129,6 +129,91 @@ test('a number is sent with the digits that were typed', async (t) => {
   await alert('amount: This is not a number');
 });
 
+/** A tool with these properties. `sent` calls it, and resolves to the text of its arguments. */
+async function formOf(t, properties) {
+  const tools = [tool('take', { inputSchema: { type: 'object', properties } })];
+  const server = await startMock(t, { 'tools/list': { tools }, 'tools/call': says('taken') });
+  const user = await visit(t, site, server.url);
+  async function sent() {
+    await user.use();
+    return server.calls.at(-1).match(/"arguments":(.*),"_meta"/)[1];
+  }
+  async function refuses(reason) {
+    const before = server.calls.length;
+    await user.button('Call tool').click();
+    await user.alert(reason);
+    assert.equal(server.calls.length, before);
+  }
+  return { ...user, sent, refuses };
+}
+
+test('a number is checked by its digits, and not by the nearest double', async (t) => {
+  const cases = {
+    whole: [{ type: 'integer' }, '9007199254740993.5', 'is not an integer', '9007199254740993'],
+    most: [{ type: 'integer', maximum: 2 ** 53 }, '9007199254740993', 'is greater than', '9007199254740992'],
+    least: [{ type: 'number', minimum: 1 }, '0.99999999999999999999', 'is less than', '1.0'],
+    above: [{ type: 'number', exclusiveMinimum: 0 }, '0', 'is not greater than', '1e-400'],
+    below: [{ type: 'number', exclusiveMaximum: 1 }, '1', 'is not less than', '0.99999999999999999999'],
+    even: [{ type: 'integer', multipleOf: 2 }, '9007199254740993', 'is not a multiple of', '9007199254740994'],
+  };
+  const properties = Object.fromEntries(Object.entries(cases).map(([name, [schema]]) => [name, schema]));
+  const { field, sent, refuses } = await formOf(t, properties);
+  for (const [name, [, bad, reason, good]] of Object.entries(cases)) {
+    await field(name).fill(bad);
+    await refuses(`${name}: ${bad} ${reason}`);
+    await field(name).fill(good);
+    assert.equal(await sent(), `{"${name}":${good}}`);
+    await field(name).clear();
+  }
+});
+
+test('what is typed decides between a number and text, unless the menu has', async (t) => {
+  const orText = (type) => ({ anyOf: [{ type }, { type: 'string' }] });
+  const { page, field, sent } = await formOf(t, { id: orText('integer'), price: orText('number') });
+  const long = '0.10000000000000000001';
+  for (const [name, typed, sendAs] of [
+    ['id', 'abc', 'text'],
+    ['id', '007', 'text'],
+    ['id', '-9007199254740993', 'integer'],
+    ['price', '0.1', 'number'],
+    ['price', long, 'text'],
+  ]) {
+    await field(name).focus();
+    await page.keyboard.type(typed);
+    assert.equal(await field(`${name} as`).inputValue(), sendAs);
+    assert.equal(await sent(), `{"${name}":${sendAs === 'text' ? `"${typed}"` : typed}}`);
+    await field(name).clear();
+  }
+  await field('id').fill('7');
+  await field('id as').selectOption('text');
+  await field('price as').selectOption('number');
+  await field('price').fill(long);
+  assert.equal(await sent(), `{"id":"7","price":${long}}`);
+});
+
+test('no two choices read alike', async (t) => {
+  const { field, sent } = await formOf(t, { pick: { enum: ['a', 'null', 1, '1', null] } });
+  await field('pick').selectOption({ label: '"null"' });
+  const labels = await field('pick').locator('option').allTextContents();
+  assert.deepEqual(labels, ['Left out', 'a', '"null"', '1', '"1"', 'null']);
+  assert.equal(await sent(), '{"pick":"null"}');
+  await field('pick').selectOption({ label: 'null' });
+  assert.equal(await sent(), '{"pick":null}');
+});
+
+test('JSON is sent with its keys in order, and refused if one repeats', async (t) => {
+  const { page, field, button, sent, refuses } = await formOf(t, { any: {} });
+  await field('any').fill('[{"a":1,"\\u0061":2}]');
+  await refuses('any: Two entries have the same key, "a"');
+  await field('any').clear();
+  await button('JSON').click();
+  await page.getByLabel('Arguments as JSON').fill('{"any":{"b":1,"b":2}}');
+  await refuses('Two entries have the same key, "b"');
+  const json = '{"any":{"z":{"z":1},"2":2,"1":3}}';
+  await page.getByLabel('Arguments as JSON').fill(json);
+  assert.equal(await sent(), json);
+});
+
 test('a URI template is expanded as RFC 6570 says', async (t) => {
   const server = await startMock(t, {
     'tools/list': { tools: [] },

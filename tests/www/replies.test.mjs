@@ -30,6 +30,28 @@ test('a large number keeps its digits, on the page and in what is copied', async
   assert.match(await copied(timeline), /"jsonrpc"[^]*"id": 1234567890123456789/);
 });
 
+test("structured content and an error's data are shown with their keys in order and their digits", async (t) => {
+  const json = '{"z":-0,"2025":1.10,"2024":[{"2":1e400,"1":9007199254740993}],"__proto__":5}';
+  const answer =
+    (member) =>
+    ({ id, response }) =>
+      response.writeHead(200, { 'content-type': 'application/json' }).end(`{"jsonrpc":"2.0","id":${id},${member}}`);
+  const error = `{"code":-1,"message":"no","data":${json}}`;
+  const server = await serveTools(t, {
+    years: answer(`"result":{"content":[],"structuredContent":${json}}`),
+    refuse: answer(`"error":${error}`),
+  });
+  const { result, choose, use } = await visit(t, site, server.url);
+  const shown = async (within) => (await within.locator('pre.code').innerText()).replaceAll(/\s/g, '');
+  await use();
+  assert.equal(await shown(result), json);
+  await choose('refuse');
+  await use('Failed');
+  assert.equal(await shown(result), json);
+  await result.getByText('Error as JSON').click();
+  assert.equal(await shown(result.locator('details')), error);
+});
+
 test('a failure shows its status, headers and whole body without credentials, and who reported it', async (t) => {
   const server = await serveTools(t, {
     crash({ request, response }) {

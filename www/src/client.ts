@@ -1,8 +1,9 @@
 // A JSON-RPC client of the bridge in a worker. The official SDK's would round numbers, and drop the malformed
 // messages that a server's author has come here to see.
 import { type Signal, signal } from '@preact/signals';
+import { parseExact } from './exact-json.ts';
 import { BridgeError, type LiveExchange, noteExchange, ServerError } from './failures.ts';
-import { asObject, asText, type JsonObject, parseExact } from './json.ts';
+import { asObject, asText, type JsonObject } from './json.ts';
 import { openSignIn } from './sign-ins.ts';
 import type { Timeline } from './timeline.ts';
 import type { Exchange, Report, StateEvent, Target, ToWorker } from './worker/messages.ts';

@@ -1,14 +1,6 @@
-// JSON whose numbers keep their digits, and ways to read values that a server wrote, which may be of any type.
+// Ways to read values that a server wrote, which may be of any type. A number may be a `JSON.rawJSON`.
 
 export type JsonObject = Record<string, unknown>;
-
-/** A number that JavaScript would write in another way becomes a `JSON.rawJSON`, which `JSON.stringify` restores. */
-export const parseExact = (text: string): unknown =>
-  JSON.parse(text, (_: string, value: unknown, context?: { source?: string }) =>
-    typeof value === 'number' && context?.source && context.source !== String(value)
-      ? JSON.rawJSON(context.source)
-      : value,
-  );
 
 /** The same value with plain numbers, for libraries that know no others. */
 export const rounded = (value: unknown): unknown => JSON.parse(JSON.stringify(value));

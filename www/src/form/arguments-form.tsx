@@ -1,7 +1,8 @@
 import { useSignal } from '@preact/signals';
 import type { ComponentChildren } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
-import { indented, isObject, type JsonObject, parseExact } from '../json.ts';
+import { parseEntered } from '../exact-json.ts';
+import { indented, isObject, type JsonObject } from '../json.ts';
 import { Problem } from '../view/problem.tsx';
 import {
   carriedOver,
@@ -55,7 +56,7 @@ function useDraft(shape: Shape): [Draft, (draft: Draft) => void] {
 }
 
 function parseObject(text: string): JsonObject {
-  const values = parseExact(text.trim() || '{}');
+  const values = parseEntered(text.trim() || '{}');
   if (!isObject(values)) throw new Error('The JSON must be an object');
   return values;
 }

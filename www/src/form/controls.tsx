@@ -1,6 +1,6 @@
 // The control for a value that has no members.
-import { parseExact } from '../json.ts';
-import { type Draft, draftAs, LEFT_OUT, NULL } from './drafts.ts';
+import { parseExact } from '../exact-json.ts';
+import { type Draft, draftAs, isNumberOrText, LEFT_OUT, NULL, variantForTyped } from './drafts.ts';
 import type { Shape, Variant } from './shapes.ts';
 
 export interface ControlProps {
@@ -39,21 +39,28 @@ function submitOnEnter(event: KeyboardEvent & { currentTarget: HTMLTextAreaEleme
   event.currentTarget.form?.requestSubmit();
 }
 
+/** A field that may turn to text while it is typed in is a text box throughout, so that it keeps the focus. */
+export const takesOnlyNumbers = (shape: Shape, variant: Variant) =>
+  variant.kind === 'number' && !shape.variants.some(({ kind }) => kind === 'text');
+
 export function TextBox(props: ControlProps) {
   const { shape, variant, draft, isRequired, change } = props;
-  // Clearing a field that must be sent, or whose default is something else, means that it is to be empty.
-  const canBeEmpty = variant.kind in EMPTY && (isRequired || (shape.default ?? null) !== null);
+  function type(text: string): void {
+    const { kind, label } = variantForTyped(shape, draft, variant, text);
+    // Clearing a field that must be sent, or whose default is something else, means that it is to be empty.
+    const canBeEmpty = kind in EMPTY && (isRequired || (shape.default ?? null) !== null);
+    change(text !== '' || canBeEmpty ? { ...draft, sendAs: label, text } : draftAs(LEFT_OUT));
+  }
   const common = {
     ...named(props),
     value: draft.text,
     placeholder: absenceOf(props),
     'aria-required': isRequired,
-    onInput: ({ currentTarget: { value } }: { currentTarget: { value: string } }) =>
-      change(draftAs(value !== '' || canBeEmpty ? variant.label : LEFT_OUT, value)),
+    onInput: ({ currentTarget: { value } }: { currentTarget: { value: string } }) => type(value),
   };
   // An input of the type "number" hides what it cannot parse, and rounds when it steps.
-  if (variant.kind === 'number') return <input {...common} autocomplete="off" spellcheck={false} />;
-  if (variant.kind === 'text') return <textarea {...common} rows={1} onKeyDown={submitOnEnter} />;
+  if (takesOnlyNumbers(shape, variant)) return <input {...common} autocomplete="off" spellcheck={false} />;
+  if (isNumberOrText(variant)) return <textarea {...common} rows={1} onKeyDown={submitOnEnter} />;
   return <textarea {...common} rows={2} class={`tall ${variant.kind === 'json' ? 'code' : ''}`} spellcheck={false} />;
 }
 

@@ -1,6 +1,8 @@
 // What a form holds, and the way between that and the value that it means.
-import { asArray, asNumber, asObject, indented, isObject, type JsonObject, parseExact } from '../json.ts';
+import { objectWithUniqueKeys, parseEntered } from '../exact-json.ts';
+import { asArray, asNumber, asObject, indented, isObject, type JsonObject } from '../json.ts';
 import { violations } from '../validation.ts';
+import { checkNumber, numberOf, survivesAs } from './numbers.ts';
 import { type Shape, tupleOf, type Variant } from './shapes.ts';
 
 export const LEFT_OUT = 'left out';
@@ -12,6 +14,8 @@ export interface Draft {
   /** What was typed. A choice or a boolean is its JSON. */
   text: string;
   members: Member[];
+  /** Set once `sendAs` has been chosen in the menu. */
+  isChosen?: boolean | undefined;
 }
 
 export interface Member {
@@ -142,17 +146,21 @@ export function draftOf(shape: Shape, value: unknown): Draft | undefined {
   return drafts[0] ?? fitting(shape.variants.filter(({ kind }) => kind === 'json'))[0];
 }
 
-/** Takes a number as people write it, such as `.5` or `+7`, and keeps every digit. */
-function numberOf(text: string): unknown {
-  const [, sign, whole, fraction, exponent = ''] = text.trim().match(/^([+-]?)(\d*)(?:\.(\d*))?(e[+-]?\d+)?$/i) ?? [];
-  if (!whole && !fraction) throw new Error('This is not a number.');
-  const digits = `${BigInt(whole || 0)}${fraction ? `.${fraction}` : ''}`;
-  return parseExact(`${sign === '-' ? '-' : ''}${digits}${exponent}`);
+export const isNumberOrText = ({ kind }: Variant) => kind === 'number' || kind === 'text';
+
+/** Where a field takes numbers first and text too, what is typed decides between them, unless the menu has. */
+export function variantForTyped(shape: Shape, draft: Draft, current: Variant, text: string): Variant {
+  const prefersNumber = current.kind === 'number' || (current.kind === 'text' && shape.variants[0]!.kind === 'number');
+  if (draft.isChosen || !prefersNumber) return current;
+  const numbers = shape.variants.filter(({ kind }) => kind === 'number');
+  if (text === '') return numbers[0]!;
+  const number = numbers.find(({ schema }) => survivesAs(schema.type, text));
+  return number ?? shape.variants.find(({ kind }) => kind === 'text') ?? current;
 }
 
 function check(variant: Variant, value: unknown): void {
+  if (variant.kind === 'number') return checkNumber(value, variant.schema);
   const schema: JsonObject = Object.fromEntries(constraintsOf(variant));
-  if (variant.kind === 'number') schema.type = variant.schema.type;
   if (variant.kind === 'lines') schema.items = Object.fromEntries(constraintsOf(variant.member(0).variants[0]!));
   let reason: string | undefined;
   try {
@@ -188,9 +196,7 @@ function membersOf(variant: Variant, draft: Draft, isChecked: boolean, path: str
     return [];
   });
   if (variant.kind === 'list') return entries.map(([, value]) => value);
-  const object = Object.fromEntries(entries);
-  if (Object.keys(object).length < entries.length) throw new Error('Two entries have the same key.');
-  return object;
+  return objectWithUniqueKeys(entries);
 }
 
 function read(variant: Variant, draft: Draft, isChecked: boolean, path: string): unknown {
@@ -206,7 +212,7 @@ function read(variant: Variant, draft: Draft, isChecked: boolean, path: string):
     case 'object':
       return membersOf(variant, draft, isChecked, path);
     default:
-      return parseExact(draft.text);
+      return parseEntered(draft.text);
   }
 }
 

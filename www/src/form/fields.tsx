@@ -2,7 +2,7 @@
 import type { ComponentChildren } from 'preact';
 import { useId } from 'preact/hooks';
 import { asNumber, asText } from '../json.ts';
-import { absenceOf, Checkboxes, type ControlProps, Select, Switch, TextBox } from './controls.tsx';
+import { absenceOf, Checkboxes, type ControlProps, Select, Switch, takesOnlyNumbers, TextBox } from './controls.tsx';
 import {
   carriedOver,
   constraintsOf,
@@ -11,6 +11,7 @@ import {
   draftIn,
   emptyDraft,
   initialDraft,
+  isNumberOrText,
   LEFT_OUT,
   type Member,
   memberShape,
@@ -35,9 +36,12 @@ export function SendAs({ path, shape, draft, isRequired, change }: Omit<FieldPro
   function choose(sendAs: string): void {
     const variant = shape.variants.find(({ label }) => label === sendAs);
     if (!variant) return change(draftAs(sendAs));
+    const last = variantIn(shape, draft);
+    if (last && isNumberOrText(last) && isNumberOrText(variant)) return change({ ...draft, sendAs, isChosen: true });
     // Another model of a union starts afresh, since its constant differs.
-    const keepsValue = variant.kind !== 'object' || variantIn(shape, draft)?.kind === 'json';
-    change((keepsValue && carriedOver(shape, draft, (value) => draftIn(variant, value))) || emptyDraft(variant));
+    const keepsValue = variant.kind !== 'object' || last?.kind === 'json';
+    const kept = keepsValue && carriedOver(shape, draft, (value) => draftIn(variant, value));
+    change({ ...(kept || emptyDraft(variant)), isChosen: true });
   }
   return (
     <select
@@ -150,7 +154,7 @@ function Field(props: FieldProps) {
     // Zod gives every integer these bounds.
     .filter(([, limit]) => Math.abs(asNumber(limit) ?? 0) !== Number.MAX_SAFE_INTEGER)
     .map(([keyword, limit]) => `${keyword} ${asText(limit) ?? JSON.stringify(limit)}`);
-  const isNarrow = Control === Select || Control === Switch || variant.kind === 'number';
+  const isNarrow = Control === Select || Control === Switch || takesOnlyNumbers(shape, variant);
   return (
     <div
       class={`field ${isNarrow ? 'narrow' : ''} ${Control === Switch ? 'switch' : ''}`}

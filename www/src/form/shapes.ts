@@ -1,6 +1,7 @@
 // From a JSON Schema to the ways in which a form can take a value for it.
 import { type Schema, Validator } from '@cfworker/json-schema';
-import { asArray, asObject, asText, isObject, type JsonObject, parseExact } from '../json.ts';
+import { parseExact } from '../exact-json.ts';
+import { asArray, asObject, asText, isObject, type JsonObject } from '../json.ts';
 
 export interface Choice {
   /** The value, as JSON. */
@@ -89,6 +90,16 @@ function choicesOf(schema: JsonObject): Choice[] {
   return asArray(schema.enum).map((value, index) => choiceOf(value, asArray(schema.enumNames)[index]));
 }
 
+/** Choices that would read alike, such as 1 and "1", or like a menu's own entries, show their JSON. */
+function toldApart(choices: Choice[]): Choice[] {
+  const lookOf = (label: string) => label.trim().replaceAll(/\s+/g, ' ');
+  const alike = Map.groupBy(['null', 'Left out', '', ...choices.map(({ label }) => label)], lookOf);
+  return choices.map(({ json, label }) => {
+    if (alike.get(lookOf(label))!.length === 1 || label === json) return { json, label };
+    return { json, label: JSON.stringify(label) === json ? json : `${label} (${json})` };
+  });
+}
+
 function typesOf({ type, properties, items, prefixItems }: JsonObject): unknown[] {
   if (type) return [type].flat();
   return [properties ? 'object' : (items || prefixItems) && 'array'];
@@ -107,7 +118,7 @@ export const tupleOf = ({ prefixItems, items }: JsonObject) => asArray(prefixIte
 
 function variantOf(kind: Variant['kind'], label: string, schema: JsonObject, context: Context, choices: Choice[] = []) {
   const member = (key: string | number) => shapeIn(memberSchema(schema, key), context);
-  return { kind, label, schema, choices, member } satisfies Variant;
+  return { kind, label, schema, choices: toldApart(choices), member } satisfies Variant;
 }
 
 function arrayVariants(schema: JsonObject, context: Context): Variant[] {

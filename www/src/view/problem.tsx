@@ -64,7 +64,9 @@ function FromServer({ error }: { error: JsonObject }) {
           </div>
         </>
       ))}
-      <Disclosure summary={`JSON-RPC error ${JSON.stringify(error.code)} from the server`}>
+      <p class="help">JSON-RPC error {JSON.stringify(error.code)} from the server</p>
+      {'data' in error && elicitations.length === 0 && <Json value={error.data} />}
+      <Disclosure summary="Error as JSON">
         <Json value={error} />
       </Disclosure>
     </>
