@@ -34,7 +34,7 @@ export const GROUPS = {
     'client-key': { value: 'PATH', option: 'command.clientKey', help: 'Its private key, unless that file holds it' },
     'enable-proxy': { help: 'Send loopback too through HTTP(S)_PROXY, which other hosts follow anyway' },
     ipv4: { help: 'Connect over IPv4 only' },
-    'disable-http2': { help: 'Speak HTTP/1.1 even to a server that offers HTTP/2' },
+    'disable-http2': { option: 'command.disableHttp2', help: 'Speak HTTP/1.1 even to a server that offers HTTP/2' },
     'disable-cookies': { help: "Do not keep the server's cookies" },
     'connect-timeout': { value: 'SECONDS', help: 'How long connecting may take (10)' },
     'headers-timeout': {

@@ -1,5 +1,6 @@
 // The HTTP port, and its implementation on `fetch`. Redirects, retries and credentials are the core's.
 import { AdvisedError, type ErrorCode, GangwayError, messageOf } from './errors.ts';
+import { tlsFailure } from './tls-errors.ts';
 import type { Fetch } from './types.ts';
 
 export interface HttpRequest {
@@ -56,15 +57,9 @@ export function headerLines(headers: Headers): string {
 const FAILURES: Partial<Record<ErrorCode, [string, ...string[]]>> = {
   connection_failed: ['No connection could be made', 'Check that the server is running and the URL is right.'],
   dns_failed: ['The host name was not found', 'Check the URL and the network.'],
-  tls_failed: [
-    'TLS failed',
-    'A private certificate authority must be among those that the runtime trusts.',
-    'You can add it with {command.caFile}.',
-  ],
-  connection_lost: ['The connection broke, and the request may have run'],
+  tls_failed: ['TLS failed'],
+  connection_lost: ['The connection broke'],
 };
-
-export const CLIENT_CERTIFICATE_ADVICE = 'Give one that it accepts with {command.clientCert} and {command.clientKey}.';
 
 export function networkError(code: ErrorCode, detail: string): GangwayError {
   const [failure, ...advice] = FAILURES[code] ?? ['It failed'];
@@ -79,30 +74,36 @@ function chainOf(error: unknown): Error[] {
 
 const SYSTEM_CODES: [RegExp, ErrorCode][] = [
   [/^(ENOTFOUND|EAI_[A-Z]+|DNSException)$/, 'dns_failed'],
-  [
-    /CERT|^ERR_TLS|^UNABLE_TO_|^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH|UNSUPPORTED_PROTOCOL)|HANDSHAKE|ALERT_PROTOCOL/,
-    'tls_failed',
-  ],
   [/^(ECONNREFUSED|ConnectionRefused|FailedToOpenSocket|UND_ERR_CONNECT_TIMEOUT)$/, 'connection_failed'],
 ];
 
-/** The alerts with which a server ends a handshake over our certificate. TLS 1.2 has none for a missing one. */
-const CLIENT_CERTIFICATE_ALERT = /^ERR_SSL_.*ALERT_(.*CERTIFICATE|UNKNOWN_CA|ACCESS_DENIED|HANDSHAKE_FAILURE)/;
+export const codesOf = (error: unknown): string[] =>
+  chainOf(error).flatMap((each) => ('code' in each && typeof each.code === 'string' ? [each.code] : []));
+
+/** The innermost cause, with its code. */
+export function detailOf(error: unknown): string {
+  const code = codesOf(error).at(-1);
+  // The message of these is a line from OpenSSL's error queue.
+  if (code === 'EPROTO' || code?.startsWith('ERR_SSL_')) return code;
+  const detail = messageOf(chainOf(error).findLast(({ message }) => message) ?? error).trim();
+  return code && !detail.includes(code) ? `${code}: ${detail}` : detail;
+}
 
 /** Names a failure by the codes that Node and Bun give it. `otherwise` is for all that have none. */
 export function classify(error: unknown, otherwise: ErrorCode = 'connection_lost'): GangwayError {
   if (error instanceof GangwayError) return error;
-  const chain = chainOf(error);
-  const codes = chain.flatMap((each) => ('code' in each && typeof each.code === 'string' ? [each.code] : []));
+  const codes = codesOf(error);
   const known = SYSTEM_CODES.find(([pattern]) => codes.some((code) => pattern.test(code)));
-  const alert = codes.find((code) => CLIENT_CERTIFICATE_ALERT.test(code));
-  if (alert) {
-    const message = `TLS failed: the server refused the handshake, and may want a client certificate (${alert}).`;
-    return new AdvisedError('tls_failed', message, CLIENT_CERTIFICATE_ADVICE);
-  }
-  const detail = messageOf(chain.findLast(({ message }) => message) ?? error).trim();
-  const code = codes.at(-1);
-  return networkError(known?.[1] ?? otherwise, code && !detail.includes(code) ? `${code}: ${detail}` : detail);
+  return (
+    codes.map((code) => tlsFailure(code)).findLast(Boolean) ?? networkError(known?.[1] ?? otherwise, detailOf(error))
+  );
+}
+
+/** For a failure before any response. Of a body that breaks off, the core says this itself. */
+export function unanswered(failure: GangwayError, method: string): GangwayError {
+  if (failure instanceof AdvisedError && failure.code === 'connection_lost' && method === 'POST')
+    return new AdvisedError(failure.code, `${failure.message} The request may have run.`, ...failure.advice);
+  return failure;
 }
 
 export type BodyReader = Pick<ReadableStreamDefaultReader<Uint8Array>, 'read' | 'cancel'>;
@@ -168,7 +169,9 @@ export function fetchClient(
         else if (response.body) await pump.run((reader = open(response.body)), handler);
         handler.end();
       };
-      exchange().catch((error: unknown) => handler.fail(hasResponse ? classify(error) : explain(error, url)));
+      exchange().catch((error: unknown) =>
+        handler.fail(hasResponse ? classify(error) : unanswered(explain(error, url), method)),
+      );
       return {
         resume: () => pump.resume(),
         abort() {

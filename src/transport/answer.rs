@@ -138,14 +138,20 @@ impl<'a> AnswerReader<'a> {
     fn ended(&self, incoming: &Incoming, status: u16) -> Ending {
         let last_words = incoming.last_words();
         let is_empty = !self.has_read_message && (last_words.is_none() || status == 202);
+        let coding = incoming.unknown_coding().map(|it| format!(" under the unknown Content-Encoding \"{it}\""));
+        let coding = coding.unwrap_or_default();
         let error = if incoming.is_event_stream() {
             let said = last_words.map(|(words, _)| format!(", after this: {words}")).unwrap_or_default();
-            self.broken(Code::ConnectionLost.error(format!("the stream ended without an answer{said}")))
+            self.broken(Code::ConnectionLost.error(format!("the stream ended without an answer{coding}{said}")))
         } else {
             let problem = match last_words {
-                Some((words, cause)) => format!("a body that is not JSON-RPC ({cause}): {words}"),
+                Some((words, cause)) => format!("a body that is not JSON-RPC ({cause}){coding}: {words}"),
                 None if self.has_read_message => "no answer for this id".to_owned(),
-                None => "an empty body".to_owned(),
+                // Decoders forgive a missing end, so the two look alike.
+                None => match incoming.decoded_coding() {
+                    Some(coding) => format!("a {coding} body that is cut short or holds nothing"),
+                    None => "an empty body".to_owned(),
+                },
             };
             let message = format!("{} was answered with HTTP {status} and {problem}", self.channel.what());
             Code::BadResponse.error(message).with_status(status)

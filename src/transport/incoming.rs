@@ -17,6 +17,8 @@ use crate::{
 const PROMPTLY_READ_BYTES: usize = 256 << 10;
 const QUOTED_BYTES: usize = 4096;
 const ENDPOINT: &[u8] = b"endpoint";
+/// What a host undoes before the core sees a body. It passes any other on as it is.
+const DECODED: [&str; 5] = ["gzip", "x-gzip", "deflate", "br", "zstd"];
 
 pub enum Item {
     Message(Message),
@@ -43,6 +45,7 @@ pub struct Incoming {
     limit: usize,
     body: Body,
     is_labelled_as_events: bool,
+    content_encoding: Option<String>,
     framing: Framing,
     decoder: Decoder,
     /// JSON that is not known to be whole yet.
@@ -61,6 +64,7 @@ impl Incoming {
             host: host.clone(),
             limit,
             is_labelled_as_events: response.headers.has_content_type(sse::MEDIA_TYPE),
+            content_encoding: response.headers.get("content-encoding").map(str::to_ascii_lowercase),
             body: response.body,
             framing: Framing::Unknown,
             decoder: Decoder::new(limit, position),
@@ -82,6 +86,21 @@ impl Incoming {
             Framing::Events => true,
             Framing::Json => false,
         }
+    }
+
+    fn codings(&self) -> impl Iterator<Item = &str> {
+        let listed = self.content_encoding.as_deref().unwrap_or_default().split(',');
+        listed.map(str::trim).filter(|coding| !matches!(*coding, "" | "identity"))
+    }
+
+    /// A content coding that the host has undone.
+    pub fn decoded_coding(&self) -> Option<&str> {
+        self.codings().find(|coding| DECODED.contains(coding))
+    }
+
+    /// A content coding that the body may still be in.
+    pub fn unknown_coding(&self) -> Option<String> {
+        self.codings().find(|coding| !DECODED.contains(coding)).map(|coding| self.host.secrets.excerpt(coding))
     }
 
     /// An excerpt of the last thing that was not JSON-RPC, and why it was not.

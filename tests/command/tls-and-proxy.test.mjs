@@ -159,7 +159,7 @@ describe('a SOCKS proxy', { concurrency: 2 }, () => {
     for (const login of ['me:hunter2@', '']) {
       const env = { ALL_PROXY: `socks5://${login}${host}` };
       const { message, data } = await openingError(launch(t, [url, '--enable-proxy'], { env }));
-      assert.match(message, /SOCKS proxy refused.*password/);
+      assert.match(message, login ? /proxy at 127\S+ refused the password given/ : /proxy at 127\S+ wants a login/);
       assert.doesNotMatch(message, /hunter2/);
       assert.equal(data.code, 'credential_failed');
     }
@@ -235,7 +235,7 @@ describe('a proxy', { concurrency: 2 }, () => {
     for (const url of [INNER_URL, `http://${INNER_HOST}/mcp`]) {
       const { asked, host } = await startProxy(t, (await scripted(t)).port, { login: 'me:right' });
       const client = launch(t, [url, '--allow-http'], { env: { HTTP_PROXY: `http://me:wrong@${host}` } });
-      assert.match((await openingError(client)).message, /proxy refused.*407.*password/);
+      assert.match((await openingError(client)).message, /proxy at 127\S+ refused the password given.*407/);
       assert.equal(asked.length, 1);
     }
   });

@@ -70,7 +70,19 @@ const ANSWERS = {
 const FAILURES = {
   'a gzip header on plain text': [encoded('gzip', (text) => text), /gzip encoding is broken/],
   'six layers of gzip': [encoded(Array(6).fill('gzip').join(), gzipSync), /more than 5 times/],
-  'half a gzip body': [encoded('gzip', (text) => gzipSync(text).subarray(0, 40)), /./],
+  'half a gzip body': [
+    encoded('gzip', (text) => gzipSync(text).subarray(0, 40)),
+    /gzip body that is cut short|not JSON-RPC/,
+  ],
+  'the first bytes of a gzip body': [
+    encoded('gzip', (text) => gzipSync(text).subarray(0, 11)),
+    /gzip body that is cut short/,
+  ],
+  'an unknown coding': [encoded('compress', gzipSync), /unknown Content-Encoding "compress"/],
+  'a stream in an unknown coding': [
+    (x) => x.stream({ 'content-encoding': 'lz4' }).end(gzipSync(event(x))),
+    /unknown Content-Encoding "lz4"/,
+  ],
   'a gzip header and no body on a 503': [(x) => x.send(503, '', { 'content-encoding': 'gzip' }), /HTTP 503/],
   'less than its length': [(x) => x.socket.end('HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{'), /connection broke/],
   'an error event': [(x) => x.stream().end('event: error\ndata: out of disk\n\n'), /without an answer.*out of disk/],

@@ -1,5 +1,5 @@
 import { classify, fetchClient, networkError } from '../../core/http.ts';
-import type { GangwayError } from '../../core/errors.ts';
+import { AdvisedError, type GangwayError } from '../../core/errors.ts';
 import type { Platform } from '../../core/platform.ts';
 import { initSync } from '../../generated/gangway.js';
 // The build turns this into `import source`, which needs no permission to read files.
@@ -11,7 +11,9 @@ function explain(error: unknown): GangwayError {
   const detail = /client error \(Connect\): (.*)/.exec(text)?.[1]?.trim();
   if (detail === undefined) return classify(error);
   if (detail.includes('dns error')) return networkError('dns_failed', detail);
-  return networkError(detail.includes('tcp connect error') ? 'connection_failed' : 'tls_failed', detail);
+  if (detail.includes('tcp connect error')) return networkError('connection_failed', detail);
+  const advice = 'If the certificate is from a private authority, the runtime must trust its root.';
+  return new AdvisedError('tls_failed', `TLS failed (${detail}).`, advice);
 }
 
 export const platform: Platform = {

@@ -2,17 +2,27 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import type { ConnectionOptions, TLSSocket } from 'node:tls';
-import { AdvisedError, type ErrorCode, type GangwayError } from '../../core/errors.ts';
-import { CLIENT_CERTIFICATE_ADVICE, classify, networkError } from '../../core/http.ts';
+import { AdvisedError, type ErrorCode, GangwayError } from '../../core/errors.ts';
+import { classify, codesOf, detailOf } from '../../core/http.ts';
+import { CLIENT_CERTIFICATE_ADVICE } from '../../core/tls-errors.ts';
 import { isLoopback } from '../../generated/gangway.js';
 import { load } from '../builtin.ts';
 import { hasProxy, proxyFor, type ProxyServer } from '../proxy.ts';
 import type { NetworkOptions } from './options.ts';
+import { proxyAdvice, proxyError, proxyUnreachable } from './proxy-errors.ts';
 import { type Address, addressOf, type Attempt, connectTcp } from './tcp.ts';
 import { Trust } from './trust.ts';
 import { openTunnel } from './tunnel.ts';
 
 const ignore = () => {};
+
+interface Dial extends Attempt {
+  /** What is being waited for, and so is at fault if the attempt fails. */
+  stage: 'proxy' | 'tunnel' | 'server';
+}
+
+export const http2Disabled = (code: ErrorCode): GangwayError =>
+  new AdvisedError(code, 'The server does not speak HTTP/1.1, and HTTP/2 is off.', 'Leave out {command.disableHttp2}.');
 
 export class Dialer {
   readonly origin: string;
@@ -22,6 +32,8 @@ export class Dialer {
   readonly forwarder: ProxyServer | undefined;
   /** Cleared when a server turns out to want HTTP/1.1 after all. */
   offersHttp2: boolean;
+  /** Whether the user has ruled HTTP/2 out. */
+  readonly isHttp1Only: boolean;
   hasBeenAnswered = false;
   readonly #options: NetworkOptions;
   readonly #server: Address;
@@ -37,7 +49,8 @@ export class Dialer {
     const { ca = [], clientCertificate, pinned } = options;
     this.origin = url.origin;
     this.isSecure = url.protocol === 'https:';
-    this.offersHttp2 = !options.http1Only;
+    this.isHttp1Only = options.http1Only ?? false;
+    this.offersHttp2 = !this.isHttp1Only;
     this.#options = options;
     this.#server = addressOf(url, this.isSecure ? 443 : 80);
     this.#pinnedAddress = pinned?.host === url.host ? pinned.address : undefined;
@@ -61,17 +74,18 @@ export class Dialer {
       this.#sockets.add(socket.on('error', ignore).once('close', () => this.#sockets.delete(socket)));
       return isGivenUp || this.#isClosed ? socket.destroy() : socket;
     };
+    const attempt: Dial = { family: ipv4 ? 4 : 0, own, stage: 'server' };
     let timer: NodeJS.Timeout | undefined;
     const deadline = new Promise<never>((_, reject) => {
-      const expire = () => reject(networkError('connection_failed', `Timeout; connect timeout: ${connectTimeoutMs}ms`));
+      const expire = () => reject(new Error(`Timeout; connect timeout: ${connectTimeoutMs}ms`));
       if (connectTimeoutMs > 0) timer = setTimeout(expire, connectTimeoutMs).unref();
     });
     try {
-      return await Promise.race([this.#connect(server, { family: ipv4 ? 4 : 0, own }), deadline]);
+      return await Promise.race([this.#connect(server, attempt), deadline]);
     } catch (error) {
       isGivenUp = true;
       for (const socket of owned) socket.destroy();
-      throw this.#explainFailure(error);
+      throw this.#explainFailure(error, attempt);
     } finally {
       clearTimeout(timer);
     }
@@ -80,7 +94,11 @@ export class Dialer {
   /** Names what broke a connection before a response began. `otherwise` is for a cause that says no more. */
   explainLoss(error: unknown, otherwise: ErrorCode): GangwayError {
     const failure = classify(error, otherwise);
-    if (this.hasBeenAnswered || !this.#hasCertificate || failure.code !== otherwise) return failure;
+    if (this.hasBeenAnswered || failure.code !== otherwise) return failure;
+    if (this.forwarder) return proxyError(otherwise, this.forwarder, `hung up (${detailOf(error)})`);
+    if (!this.isSecure && failure instanceof AdvisedError)
+      failure.advice.push('If that port expects TLS, write https:// in the URL.');
+    if (!this.#hasCertificate) return failure;
     const message = 'TLS failed: the server hung up without a word, as some do when they refuse a client certificate.';
     return new AdvisedError('tls_failed', message, CLIENT_CERTIFICATE_ADVICE);
   }
@@ -91,7 +109,7 @@ export class Dialer {
     for (const socket of this.#sockets) socket.destroy();
   }
 
-  async #connect(server: Address, attempt: Attempt): Promise<Socket> {
+  async #connect(server: Address, attempt: Dial): Promise<Socket> {
     if (!this.isSecure) return this.#reach(server, attempt);
     const ALPNProtocols = this.offersHttp2 ? ['h2', 'http/1.1'] : ['http/1.1'];
     const options = { host: this.#server.host, ALPNProtocols, session: this.#tlsSession };
@@ -100,23 +118,34 @@ export class Dialer {
   }
 
   /** A connection whose bytes go to the server, or to the proxy that forwards requests to it. */
-  async #reach(server: Address, attempt: Attempt): Promise<Socket> {
+  async #reach(server: Address, attempt: Dial): Promise<Socket> {
     const { proxy } = this;
     if (!proxy) return connectTcp(server, attempt);
+    attempt.stage = 'proxy';
     const connect = () => connectTcp(proxy, attempt);
     const socket = await (proxy.scheme === 'https'
       ? secure(connect, this.#proxyTrust, { host: proxy.host }, attempt)
       : connect());
+    attempt.stage = 'tunnel';
     if (proxy.scheme.startsWith('socks')) await (await import('./socks.ts')).openSocksTunnel(socket, proxy, server);
     else if (!this.forwarder) await openTunnel(socket, proxy, server);
+    attempt.stage = 'server';
     return socket;
   }
 
-  #explainFailure(error: unknown): GangwayError {
-    const isHangUp = error instanceof Error && 'code' in error && error.code === 'ECONNRESET';
-    const failure = isHangUp ? this.explainLoss(error, 'connection_failed') : classify(error, 'connection_failed');
-    if (this.proxy && failure instanceof AdvisedError)
-      failure.advice.push(`A proxy is set: check ${this.proxy.variable} and NO_PROXY.`);
+  #explainFailure(error: unknown, { stage }: Dial): GangwayError {
+    if (error instanceof GangwayError) return error;
+    const { proxy } = this;
+    const codes = codesOf(error);
+    if (proxy && stage === 'proxy') return proxyUnreachable(proxy, error);
+    // For SOCKS 4 the server's name is looked up here.
+    if (proxy && stage === 'tunnel' && classify(error).code !== 'dns_failed')
+      return proxyError('connection_failed', proxy, `did not connect to the server (${detailOf(error)})`);
+    if (this.isHttp1Only && codes.includes('ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL'))
+      return http2Disabled('tls_failed');
+    const otherwise = codes.some((code) => code.startsWith('ERR_SSL_')) ? 'tls_failed' : 'connection_failed';
+    const failure = codes[0] === 'ECONNRESET' ? this.explainLoss(error, otherwise) : classify(error, otherwise);
+    if (proxy && failure instanceof AdvisedError) failure.advice.push(proxyAdvice(proxy));
     return failure;
   }
 }

@@ -1,7 +1,7 @@
 // One request and its response, whichever version of HTTP carries them.
 import type { Readable } from 'node:stream';
 import type { GangwayError } from '../../core/errors.ts';
-import type { Exchange, HttpHandler } from '../../core/http.ts';
+import { type Exchange, type HttpHandler, unanswered } from '../../core/http.ts';
 import { codingsIn, type Decoder, decodersFor, type Sink } from './decoding.ts';
 
 export interface SocketRequest {
@@ -95,7 +95,7 @@ export class SocketExchange implements Exchange {
     this.flush();
     this.isOver = true;
     this.#cancel?.();
-    this.#sink.fail(error);
+    this.#sink.fail(this.hasResponse ? error : unanswered(error, this.request.method));
   }
 
   readonly #deliver = (bytes: Buffer): void => {

@@ -4,8 +4,9 @@ import type { Socket } from 'node:net';
 import { GangwayError } from '../../core/errors.ts';
 import { classify, networkError } from '../../core/http.ts';
 import { load } from '../builtin.ts';
-import type { Dialer } from './dialer.ts';
+import { type Dialer, http2Disabled } from './dialer.ts';
 import type { ConnectionOwner, SocketExchange, SocketRequest } from './exchange.ts';
+import { proxyError } from './proxy-errors.ts';
 import { proxyHeaders, proxyRefusal } from './tunnel.ts';
 
 const MAX_HEADER_SIZE = 256 << 10;
@@ -27,6 +28,9 @@ interface ParserError extends NodeJS.ErrnoException {
 /** An HTTP/2 server begins with SETTINGS on stream 0, whatever it was sent. */
 const isHttp2Preface = (packet: Buffer) =>
   packet.length >= 9 && packet[0] === 0 && packet[3] === SETTINGS_FRAME && packet.readUInt32BE(5) === 0;
+
+/** A TLS record of the type "alert" (RFC 8446, 5.1). */
+const isTlsAlert = (packet: Buffer) => packet[0] === 21 && packet[1] === 3;
 
 /** What follows a body in the packet where it ends. The parser stops somewhere in its first few bytes. */
 function surplusIn({ rawPacket, bytesParsed = 0 }: ParserError, lastChunk: Buffer | undefined): Buffer | undefined {
@@ -137,7 +141,7 @@ export class Http1Connection {
   #receive(exchange: SocketExchange, response: IncomingMessage, waitMs: number): void {
     const { statusCode: status = 0, rawHeaders } = response;
     response.on('end', () => exchange.end()).on('error', (error) => exchange.fail(classify(error)));
-    if (status === 407 && this.#dialer.forwarder) return exchange.fail(proxyRefusal(status));
+    if (status === 407 && this.#dialer.forwarder) return exchange.fail(proxyRefusal(this.#dialer.forwarder, response));
     const headerLines = rawHeaders.length > 0 ? `${rawHeaders.join('\n')}\n` : '';
     this.lastResponse = { status, headerLines, waitMs };
     this.#dialer.hasBeenAnswered = true;
@@ -151,8 +155,13 @@ export class Http1Connection {
   }
 
   #notHttp1(packet: Buffer | undefined, detail: string): GangwayError {
-    const mayBeHttp2 = !this.lastResponse && this.#dialer.offersHttp2 && !this.#dialer.forwarder;
-    if (mayBeHttp2 && packet && isHttp2Preface(packet)) {
+    const { forwarder, isHttp1Only, offersHttp2 } = this.#dialer;
+    if (forwarder) return proxyError('bad_response', forwarder, `did not answer in HTTP/1.1 (${detail})`);
+    const greeting = this.lastResponse ? undefined : packet;
+    if (greeting && isTlsAlert(greeting))
+      return new GangwayError('bad_response', 'The server expects TLS on that port. Write https:// in the URL.');
+    if (greeting && isHttp2Preface(greeting) && isHttp1Only) return http2Disabled('bad_response');
+    if (greeting && isHttp2Preface(greeting) && offersHttp2) {
       this.#owner.switchTo('h2');
       return networkError('connection_failed', 'the server speaks only HTTP/2');
     }

@@ -2,17 +2,12 @@
 import type { Socket } from 'node:net';
 import { messageOf } from '../../core/errors.ts';
 import type { ProxyServer } from '../proxy.ts';
+import { loginRefused, loginUnsupported } from './proxy-errors.ts';
 import { ERRORS, SocksClient } from './socks-library.ts';
 import { type Address, resolveHost } from './tcp.ts';
-import { loginRefused } from './tunnel.ts';
 
 /** The dialer keeps the time, and the library takes no "never". */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-/** Its errors have no codes, but it exports the constants that it makes them of. */
-const LOGIN_ERRORS: string[] = [
-  ERRORS.Socks5AuthenticationFailed,
-  ERRORS.InvalidSocks5InitialHandshakeNoAcceptedAuthType,
-];
 
 /** Resolves once `socket`, which is connected to the proxy, leads to `server`. */
 export async function openSocksTunnel(socket: Socket, proxy: ProxyServer, server: Address): Promise<void> {
@@ -28,6 +23,10 @@ export async function openSocksTunnel(socket: Socket, proxy: ProxyServer, server
       timeout: LONGEST_TIMER_MS,
     });
   } catch (error) {
-    throw LOGIN_ERRORS.includes(messageOf(error)) ? loginRefused('The SOCKS proxy refused the login.') : error;
+    // Its errors have no codes, but it exports the constants that it makes them of.
+    const takesNoneOffered = messageOf(error) === ERRORS.InvalidSocks5InitialHandshakeNoAcceptedAuthType;
+    if (takesNoneOffered && login) throw loginUnsupported(proxy, 'SOCKS without a password');
+    if (takesNoneOffered || messageOf(error) === ERRORS.Socks5AuthenticationFailed) throw loginRefused(proxy, 'SOCKS');
+    throw error;
   }
 }

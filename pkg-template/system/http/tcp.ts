@@ -29,6 +29,8 @@ export const addressOf = ({ hostname, port }: URL, defaultPort: number): Address
   port: Number(port || defaultPort),
 });
 
+export const authorityOf = ({ host, port }: Address): string => `${host.includes(':') ? `[${host}]` : host}:${port}`;
+
 /** The families take turns, starting with the one that the resolver prefers. */
 function interleaved(addresses: LookupAddress[]): LookupAddress[] {
   const preferred = addresses.filter(({ family }) => family === addresses[0]?.family);

@@ -1,19 +1,11 @@
 // Which certificate authorities are trusted.
 import type { SecureContext } from 'node:tls';
+import { UNKNOWN_AUTHORITY } from '../../core/tls-errors.ts';
 import { load } from '../builtin.ts';
 import type { ClientCertificate } from './options.ts';
 
 /** Node has had `getCACertificates` since 22.15. */
 type Tls = typeof import('node:tls') & { getCACertificates?(kind: 'default' | 'system'): string[] };
-
-/** OpenSSL's verdicts on a chain that leads to no known authority. */
-const UNKNOWN_AUTHORITY = new Set([
-  'UNABLE_TO_VERIFY_LEAF_SIGNATURE',
-  'UNABLE_TO_GET_ISSUER_CERT',
-  'UNABLE_TO_GET_ISSUER_CERT_LOCALLY',
-  'SELF_SIGNED_CERT_IN_CHAIN',
-  'DEPTH_ZERO_SELF_SIGNED_CERT',
-]);
 
 /** Read only once some chain has needed it, because that takes as long as all the rest of the start. */
 let systemAuthorities: string[] | undefined;
@@ -55,7 +47,7 @@ export class Trust {
 
   /** Adds the system's store, if a handshake may have failed for want of it. Returns whether to try again. */
   widenAfter(error: NodeJS.ErrnoException): boolean {
-    if (this.#includesSystem || !UNKNOWN_AUTHORITY.has(error.code ?? '')) return false;
+    if (this.#includesSystem || !UNKNOWN_AUTHORITY.test(error.code ?? '')) return false;
     systemAuthorities ??= readSystemStore(load('node:tls'));
     this.#context = undefined;
     return systemAuthorities.length > 0;

@@ -1,9 +1,11 @@
 // Speaking to an HTTP proxy.
+import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { GangwayError } from '../../core/errors.ts';
+import type { GangwayError } from '../../core/errors.ts';
 import { load } from '../builtin.ts';
 import type { ProxyServer } from '../proxy.ts';
-import type { Address } from './tcp.ts';
+import { loginRefused, loginUnsupported, proxyError } from './proxy-errors.ts';
+import { type Address, authorityOf } from './tcp.ts';
 
 /** As a list of names and values. */
 export function proxyHeaders({ login }: ProxyServer): string[] {
@@ -11,20 +13,24 @@ export function proxyHeaders({ login }: ProxyServer): string[] {
   return ['proxy-authorization', `Basic ${Buffer.from(`${login.user}:${login.password}`).toString('base64')}`];
 }
 
-/** A failed connection is tried again, and a wrong password must not be: proxies lock accounts. */
-export const loginRefused = (refusal: string): GangwayError =>
-  new GangwayError('credential_failed', `${refusal} Put its user name and password in its URL, percent-encoded.`);
+/** The schemes in a list of challenges, without their parameters (RFC 9110, 11.6.1). */
+const schemesIn = (challenges: string): string[] =>
+  challenges
+    .replace(/"(\\.|[^"\\])*"/g, '')
+    .split(',')
+    .flatMap((part) => /^[\w-]{1,32}(?=$| +[^ =])/.exec(part.trim()) ?? []);
 
-export function proxyRefusal(status: number): GangwayError {
-  const refusal = `The proxy refused to connect, with HTTP ${status}.`;
-  if (status === 401 || status === 407) return loginRefused(refusal);
-  const code = status >= 500 ? 'connection_failed' : 'http_status';
-  return new GangwayError(code, `${refusal} Check the URL, or add its host to NO_PROXY.`);
+export function proxyRefusal(proxy: ProxyServer, { statusCode, headers }: IncomingMessage): GangwayError {
+  if (statusCode !== 401 && statusCode !== 407)
+    return proxyError('connection_failed', proxy, `refused to connect to the server (HTTP ${statusCode})`);
+  const schemes = schemesIn(headers['proxy-authenticate'] ?? '');
+  const takesPassword = schemes.length === 0 || schemes.some((scheme) => scheme.toLowerCase() === 'basic');
+  return takesPassword ? loginRefused(proxy, `HTTP ${statusCode}`) : loginUnsupported(proxy, schemes.join(', '));
 }
 
 /** Resolves once `socket`, which is connected to the proxy, leads to `server`. */
-export function openTunnel(socket: Socket, proxy: ProxyServer, { host, port }: Address): Promise<void> {
-  const path = `${host.includes(':') ? `[${host}]` : host}:${port}`;
+export function openTunnel(socket: Socket, proxy: ProxyServer, server: Address): Promise<void> {
+  const path = authorityOf(server);
   const [, authorization] = proxyHeaders(proxy);
   const headers = {
     host: path,
@@ -34,7 +40,9 @@ export function openTunnel(socket: Socket, proxy: ProxyServer, { host, port }: A
   return new Promise((resolve, reject) => {
     load('node:http')
       .request({ method: 'CONNECT', path, headers, createConnection: () => socket })
-      .on('connect', ({ statusCode = 0 }) => (statusCode < 300 ? resolve() : reject(proxyRefusal(statusCode))))
+      .on('connect', (response) =>
+        (response.statusCode ?? 0) < 300 ? resolve() : reject(proxyRefusal(proxy, response)),
+      )
       .on('error', reject)
       .end();
   });
