@@ -62,7 +62,7 @@ export async function bundle({ keepsNames }) {
     {
       ...modules(['bun', 'node'], { system: 'pkg-template/system/index.ts' }),
       platform: 'node',
-      plugins: [hosts],
+      plugins: [hosts, apart],
       banner: {
         js: "import { createRequire as __createRequire } from 'node:module';const require = __createRequire(import.meta.url);",
       },
