@@ -43,7 +43,7 @@ test('the reference names every environment variable that the command reads', ()
 
 test('the manual, the types and the core list the same error codes', () => {
   const source = (...path) => readFileSync(at(...path), 'utf8');
-  const variants = found(source('wire', 'src', 'error.rs').split('pub struct Error')[0], /^ {4}(\w+),$/gm);
+  const variants = found(/pub enum Code \{[^}]*/.exec(source('wire', 'src', 'error.rs'))[0], /^ {4}(\w+),$/gm);
   const codes = variants.map((name) => name.replace(/\B[A-Z]/g, '_$&').toLowerCase()).toSorted();
   assert.ok(codes.includes('tool_hidden'));
   const [union] = found(source('pkg-template', 'generated', 'twins.ts'), /^export type Code =([^;]*);/gm);

@@ -26,7 +26,9 @@ export function withCors(server, { exposed = 'Mcp-Session-Id, WWW-Authenticate',
 
 function scripted(cors) {
   const server = withCors(new Server(), cors);
+  let drops = 0;
   server.tools = {
+    dropsOnce: (x) => (drops++ === 0 ? x.socket.destroy() : x.json(x.answer(text('ran twice')))),
     say: (x) => x.json(x.answer(text(x.params.arguments.text))),
     slow: (x) => sleep(200).then(() => x.json(x.answer(text('late')))),
     hang() {},

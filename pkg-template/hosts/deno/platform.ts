@@ -16,8 +16,12 @@ function explain(error: unknown): GangwayError {
   return new AdvisedError('tls_failed', `TLS failed (${detail}).`, advice);
 }
 
+/** Deno sends bytes again when a kept connection breaks, though a tool may have run. It cannot do so with a Blob. */
+const fetchOnce = (url: string, init: RequestInit) =>
+  fetch(url, init.body ? { ...init, body: new Blob([init.body as BlobPart]) } : init);
+
 export const platform: Platform = {
   load: () => initSync({ module }),
-  http: () => fetchClient(fetch, explain),
+  http: () => fetchClient(fetchOnce, explain),
   explain,
 };

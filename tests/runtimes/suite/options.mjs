@@ -134,6 +134,14 @@ export default {
     );
   },
 
+  async 'the runtime does not repeat a call whose kept connection broke'({ stage, host, skip }) {
+    if (host.obeysCors) return skip('a browser does');
+    const client = await openSession({ url: await stage.open() });
+    await client.call('say', { text: 'warm' });
+    same((await client.call('dropsOnce')).error?.data.code, 'connection_lost');
+    return client.close();
+  },
+
   async 'other failures have stable codes'({ stage }) {
     const url = await stage.open();
     same((await handshakeError({ url: `${url}/wrong` })).data, { code: 'http_status', status: 404 });
