@@ -10,7 +10,7 @@ use crate::net::Headers;
 const HEADER: &str = "x-gangway-account";
 
 /// The default is that of a gateway's only caller.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Account(u64);
 
 impl Account {

@@ -1,7 +1,7 @@
 //! Calls that share an id. Some hosted clients send every request of a session under the same one, and tell the
 //! answers apart by their responses. The server needs an id for each.
 
-use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use crate::{
     host::Host,
@@ -11,7 +11,7 @@ use crate::{
 
 /// For each id that the client has in flight, the ids under which the relay knows those calls.
 #[derive(Clone, Default)]
-pub struct CallIds(Rc<RefCell<BTreeMap<Id, Vec<String>>>>);
+pub struct CallIds(Rc<RefCell<HashMap<Id, Vec<String>>>>);
 
 /// One call's place in the table, until it is dropped.
 pub struct CallId {

@@ -3,7 +3,7 @@
 
 use std::{
     cell::{Cell, OnceCell, RefCell},
-    collections::BTreeMap,
+    collections::HashMap,
     time::Duration,
 };
 
@@ -115,8 +115,8 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Load {
-    leases: RefCell<BTreeMap<u64, Entry>>,
-    accounts: RefCell<BTreeMap<Account, Usage>>,
+    leases: RefCell<HashMap<u64, Entry>>,
+    accounts: RefCell<HashMap<Account, Usage>>,
     total: Cell<Usage>,
     last_id: Cell<u64>,
     next_sweep: Cell<Instant>,
@@ -159,7 +159,7 @@ impl Load {
             return;
         }
         self.next_sweep.set(now + Duration::from_secs(1));
-        for (_, lapsed) in self.leases.borrow_mut().extract_if(.., |_, entry| entry.until < now) {
+        for (_, lapsed) in self.leases.borrow_mut().extract_if(|_, entry| entry.until < now) {
             self.exchange(lapsed.account, lapsed.usage, Usage::default());
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeMap,
+    collections::HashMap,
     rc::Rc,
     time::Duration,
 };
@@ -30,7 +30,7 @@ type Relayed = (Rc<Held>, Task);
 pub struct HeldStreams {
     context: RequestContext,
     send: LinkSender,
-    by_key: Rc<RefCell<BTreeMap<String, Relayed>>>,
+    by_key: Rc<RefCell<HashMap<String, Relayed>>>,
 }
 
 struct Held {

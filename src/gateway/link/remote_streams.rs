@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeSet, HashMap},
     rc::Rc,
     time::Duration,
 };
@@ -41,7 +41,7 @@ pub struct RemoteStreams {
     host: Rc<Host>,
     link: RefCell<Option<Rc<ObjectEnd>>>,
     /// By id: the stream's key, and the way to its reader.
-    held: RefCell<BTreeMap<u64, (String, UnboundedSender<Arrival>)>>,
+    held: RefCell<HashMap<u64, (String, UnboundedSender<Arrival>)>>,
     /// Streams that the object holds itself, since it had no link when they were opened.
     own: Cell<usize>,
     last_id: Cell<u64>,
