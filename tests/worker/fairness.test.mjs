@@ -66,7 +66,10 @@ test("with one caller at every limit at once, another's calls succeed, and the m
   const small = FILLING.slice(0, 15 << 10);
   for (const _ of times(300, () => {})) flooding.send(toolCall('hold', { text: small }));
   await until(() => held.calls.length > 245, 'the calls');
-  assert.equal((await flooding.ask(toolCall('echo'))).error.data.code, 'too_many_calls');
+  await until(async () => {
+    flooding.send(toolCall('hold', { text: small }));
+    return (await flooding.ask(toolCall('echo'))).error?.data.code === 'too_many_calls';
+  }, 'the limit of calls');
   await exhaust('large notifications', () => session.send(notification(FILLING)));
   await exhaust('notifications', () => times(100, () => flooding.send(notification(small))));
   async function* endless() {

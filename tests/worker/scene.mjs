@@ -115,7 +115,8 @@ export async function openSession(url, credential = bearer()) {
 
 /** `ask` sends a request, and resolves to its answer. `heard` collects all else. */
 export async function openSocket(t, url, credential = bearer()) {
-  const socket = new WebSocket(url.replace('http', 'ws'), { headers: credential });
+  // Compressed, the large messages of a test would fit into the network's buffers.
+  const socket = new WebSocket(url.replace('http', 'ws'), { headers: credential, perMessageDeflate: false });
   t.after(() => socket.terminate());
   await once(socket, 'open');
   const heard = [];
