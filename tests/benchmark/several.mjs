@@ -29,7 +29,7 @@ async function throughMcporter(t, urls) {
 
 async function calls(t, urls) {
   const contenders = {
-    direct: await overStdio(t, COMMAND, urls[0]),
+    direct: withPrefix('', await overStdio(t, COMMAND, urls[0])),
     routed: withPrefix(
       's0_',
       await overStdio(
