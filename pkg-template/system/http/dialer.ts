@@ -14,8 +14,6 @@ import { type Address, addressOf, type Attempt, connectTcp } from './tcp.ts';
 import { Trust } from './trust.ts';
 import { openTunnel } from './tunnel.ts';
 
-const ignore = () => {};
-
 interface Dial extends Attempt {
   /** What is being waited for, and so is at fault if the attempt fails. */
   stage: 'proxy' | 'tunnel' | 'server';
@@ -42,6 +40,7 @@ export class Dialer {
   readonly #trust: Trust;
   readonly #proxyTrust: Trust;
   readonly #sockets = new Set<Socket>();
+  readonly #errors = new WeakMap<Socket, Error>();
   #tlsSession: Buffer | undefined;
   #isClosed = false;
 
@@ -71,7 +70,9 @@ export class Dialer {
     let isGivenUp = false;
     const own = <S extends Socket>(socket: S): S => {
       owned.push(socket);
-      this.#sockets.add(socket.on('error', ignore).once('close', () => this.#sockets.delete(socket)));
+      this.#sockets.add(
+        socket.on('error', (error) => this.#endAfter(error, socket)).once('close', () => this.#sockets.delete(socket)),
+      );
       return isGivenUp || this.#isClosed ? socket.destroy() : socket;
     };
     const attempt: Dial = { family: ipv4 ? 4 : 0, own, stage: 'server' };
@@ -101,6 +102,17 @@ export class Dialer {
     if (!this.#hasCertificate) return failure;
     const message = 'TLS failed: the server hung up without a word, as some do when they refuse a client certificate.';
     return new AdvisedError('tls_failed', message, CLIENT_CERTIFICATE_ADVICE);
+  }
+
+  /** The first error on a connection, which may have come before anyone took it over. */
+  errorOn(socket: Socket): Error | undefined {
+    return this.#errors.get(socket);
+  }
+
+  /** After a TLS alert Node leaves the socket open, and a request on it would wait for ever. */
+  #endAfter(error: Error, socket: Socket): void {
+    if (!this.#errors.has(socket)) this.#errors.set(socket, error);
+    socket.destroy();
   }
 
   /** Destroys every connection that was made here, or is being made. */

@@ -52,7 +52,6 @@ export class Http1Connection {
   readonly #agent: Agent;
   #isBusy = false;
   #unasked: Buffer | undefined;
-  #error: Error | undefined;
 
   constructor(socket: Socket, dialer: Dialer, owner: Http1Owner) {
     this.#socket = socket;
@@ -76,7 +75,6 @@ export class Http1Connection {
       this.#unasked = bytes;
       socket.destroy();
     });
-    socket.on('error', (error) => (this.#error ??= error));
     socket.on('close', () => owner.closed(this));
   }
 
@@ -89,7 +87,8 @@ export class Http1Connection {
     // The event loop reads its sockets between one immediate and the next.
     await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
     if (this.#unasked) throw this.#notHttp1(this.#unasked, 'it began before any request');
-    if (!this.isOpen) throw this.#dialer.explainLoss(this.#error ?? 'closed at once', 'connection_failed');
+    if (!this.isOpen)
+      throw this.#dialer.explainLoss(this.#dialer.errorOn(this.#socket) ?? 'closed at once', 'connection_failed');
   }
 
   close(): void {
@@ -151,7 +150,7 @@ export class Http1Connection {
   #explain(error: ParserError, exchange: SocketExchange): GangwayError {
     if (error.code?.startsWith('HPE_')) return this.#notHttp1(error.rawPacket, error.message);
     if (exchange.hasResponse) return classify(error);
-    return this.#dialer.explainLoss(this.#error ?? error, 'connection_lost');
+    return this.#dialer.explainLoss(this.#dialer.errorOn(this.#socket) ?? error, 'connection_lost');
   }
 
   #notHttp1(packet: Buffer | undefined, detail: string): GangwayError {

@@ -110,7 +110,8 @@ export class Pool implements Http1Owner, Http2Owner {
   }
 
   async #adopt(socket: Socket): Promise<void> {
-    if (socket.destroyed) throw this.#dialer.explainLoss(socket.errored ?? 'closed at once', 'connection_failed');
+    if (socket.destroyed)
+      throw this.#dialer.explainLoss(this.#dialer.errorOn(socket) ?? 'closed at once', 'connection_failed');
     // Without ALPN, HTTP/2 is spoken only to a server that has shown that it knows nothing else.
     if ('alpnProtocol' in socket && socket.alpnProtocol)
       this.#protocol = socket.alpnProtocol === 'h2' ? 'h2' : 'http/1.1';
