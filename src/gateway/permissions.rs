@@ -55,10 +55,18 @@ impl Permissions {
         }
         let host = &context.host;
         let returned = host.own_request("the policy", context.operator.policy(&identity.as_caller())).await;
-        returned.and_then(|json| config::parse(&json)).map_err(|cause| {
+        let permissions = returned.and_then(|json| config::parse::<Self>(&json));
+        permissions.inspect(|it| it.warn_of_unknown_servers(context)).map_err(|cause| {
             host.log(Level::Warn, format!("The policy failed, so nothing is allowed. {}", host.explain(&cause)));
             Code::ToolHidden.error("The gateway's policy allows nothing for now. Tell whoever runs the gateway.")
         })
+    }
+
+    fn warn_of_unknown_servers(&self, context: &RequestContext) {
+        let is_known = |name: &&String| context.gateway.upstreams.iter().any(|upstream| upstream.name == **name);
+        if let Some(name) = self.servers.iter().flatten().find(|name| !is_known(name)) {
+            context.host.log(Level::Warn, format!("The policy names the server \"{name:.128}\", and there is none."));
+        }
     }
 
     pub fn allows_server(&self, server: &str) -> bool {

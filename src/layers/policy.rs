@@ -95,8 +95,7 @@ impl Policy {
         if self.is_sign_in_tool(&name) || is_named_well && self.is_harmless(&name, call).await? {
             return Ok(());
         }
-        Err(Code::ToolHidden
-            .error(format!("The tool \"{name:.128}\" is not available under this bridge's tool policy.")))
+        Err(Code::ToolHidden.error(format!("The tool \"{name:.128}\" is not available under the tool policy.")))
     }
 
     async fn is_harmless(self: &Rc<Self>, name: &str, call: &Message) -> Result<bool> {

@@ -306,7 +306,7 @@ impl Backend {
         let silence =
             || Err(self.trouble.borrow().clone().unwrap_or_else(|| Code::Timeout.error("It does not answer.")));
         let outcome = self.host.within(patience, revive).await.unwrap_or_else(silence);
-        outcome.map_err(|error| error.advise("The call was not sent."))
+        outcome.map_err(|error| error.advise("That was before this call, which was not sent."))
     }
 
     fn state(&self, list: List) -> Rc<ListState> {

@@ -178,3 +178,10 @@ describe('call', { concurrency: 2 }, () => {
     assert.equal(code, 1);
   });
 });
+
+test('a tool of a server that a gateway has not connected leads to its sign-in', async (t) => {
+  const { url, calls } = await fixedServer(t, [{ name: 'notes_sign_in' }]);
+  const { code, stderr } = await runToEnd(t, ['call', url, 'notes_search']);
+  assert.match(stderr, /Call notes_sign_in/);
+  assert.deepEqual([code, calls], [3, []]);
+});

@@ -55,6 +55,11 @@ for (const era of ERAS) {
         await until(() => /directory is down[^]*ignoreTool/.test(gateway.output()), 'the causes in the log');
       });
 
+      await t.test(`${way} leads to a warning if the policy misspells a server`, async () => {
+        await ask({ may: { servers: ['upstraem'] } }, request('tools/list'));
+        await until(() => /names the server .*upstraem/.test(gateway.output()), 'the warning');
+      });
+
       await t.test(`${way} has the named claims of its newest token minted, and no others`, async () => {
         for (const groups of [['crew'], ['officers']]) {
           await ask({ email: 'someone@example.com', groups, phone_number: '1' }, toolCall('read_note'));

@@ -23,6 +23,7 @@ use crate::{
     error::{Code, Error, Result},
     host::Host,
     jsonrpc::{Message, Object, quote},
+    layers::invitation::SIGN_IN_TOOL,
     limits,
     protocol::{self, method},
     target::Target,
@@ -144,6 +145,12 @@ impl Shell {
         let Some(definition) = definitions.iter().find(|definition| tools::name_of(definition) == tool) else {
             if let Some(trouble) = self.visitor.trouble(Some(tool)) {
                 return Err(trouble);
+            }
+            // A gateway lists only this for a server that the person has not connected.
+            let way_in = tool.split_once('_').map(|(prefix, _)| format!("{prefix}_{SIGN_IN_TOOL}"));
+            if let Some(way_in) = way_in.filter(|name| definitions.iter().any(|it| tools::name_of(it) == *name)) {
+                let message = format!("No tool \"{tool}\" is listed yet. Call {way_in}, which tells how to sign in.");
+                return Err(Code::Unauthorized.error(message));
             }
             let hint = match definitions.is_empty() {
                 true => format!(" {}", self.why_no_tools().await),

@@ -86,7 +86,10 @@ impl Browsing<'_> {
         };
         let query = self.query();
         if !self.login.keys.pseudonyms(&session.person).any(|own| own == field(&query, "for")) {
-            let text = format!("You are signed in as {}. Ask your own application for a link.", session.name());
+            let text = format!(
+                "You are signed in as {}. Ask your own application for a link, or open /connections.",
+                session.name()
+            );
             return Ok(Outcome::Page(403, pages::notice("This link was made for someone else", &text)));
         }
         let upstream = self.allowed_server(&session, server).await?;
