@@ -1,6 +1,6 @@
 // Installs what the tests need and runs them all. Arguments pick stages: `npm test -- faults rust`.
 import { findChromium } from '../tests/support/chromium.mjs';
-import { at, run, testTools } from './tools.mjs';
+import { at, install, run, testTools } from './tools.mjs';
 import { runUnderWine } from './wine.mjs';
 import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
@@ -58,6 +58,8 @@ function testFolders(names) {
     microsocks: isMissing('microsocks'),
     openssl: isMissing('openssl'),
   });
+  // Or the test files that start the page would each install at once.
+  if (names.includes('www')) install('www');
   node(...NODE_TEST, ...names.flatMap(testsIn));
 }
 

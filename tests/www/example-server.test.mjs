@@ -25,7 +25,10 @@ test('it refuses every token that `check` forges', async (t) => {
   const { code, stdout } = await finish(t, process.execPath, [CLI, 'check', '--json', '--', process.execPath, SERVER]);
   assert.equal(code, 0, stdout);
   const refusals = JSON.parse(stdout).steps.filter(({ name }) => name.startsWith('refuses'));
-  assert.deepEqual(new Set(refusals.map(({ detail }) => detail)), new Set(['HTTP 401']));
+  assert.deepEqual(
+    new Set(refusals.map(({ detail }) => detail)),
+    new Set(['HTTP 401 over Streamable HTTP with initialize; HTTP 401 over 2026-07-28']),
+  );
 });
 
 test('it does not start open when only some of the OAuth variables are set', async (t) => {
