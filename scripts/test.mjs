@@ -14,6 +14,7 @@ const NOT_ON_WINDOWS = [
   'tests/command/connections.test.mjs',
   'tests/command/http2.test.mjs',
   'tests/command/keep-alive.test.mjs',
+  'tests/command/network-advice.test.mjs',
   'tests/command/node-versions.test.mjs',
   'tests/command/oldest-node.test.mjs',
   'tests/command/runtimes.test.mjs',
@@ -59,7 +60,7 @@ function testFolders(names) {
     openssl: isMissing('openssl'),
   });
   // Or the test files that start the page would each install at once.
-  if (names.includes('www')) install('www');
+  if (names.includes('www')) for (const folder of ['examples', 'www']) install(folder);
   node(...NODE_TEST, ...names.flatMap(testsIn));
 }
 
