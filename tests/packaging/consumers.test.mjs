@@ -87,7 +87,7 @@ test('a browser loads it without a bundler, and it has not grown', async (t) => 
   const bytes = ours.reduce((sum, path) => sum + gzipSync(readFileSync(path), { level: 9 }).length, 0);
   t.diagnostic(`${bytes} bytes in ${ours.length} files`);
   // The aim is 700 KiB. See "Size" in docs/architecture.md.
-  assert.ok(ours.length > 0 && bytes <= 830 * 1024, `It loads ${bytes} bytes`);
+  assert.ok(ours.length > 0 && bytes <= 820 * 1024, `It loads ${bytes} bytes`);
 });
 
 const STRICTEST = ['--strict', '--exactOptionalPropertyTypes', '--noUncheckedIndexedAccess', '--noEmit'];

@@ -25,7 +25,7 @@ test('its installed size has not grown', (t) => {
   const bytes = files.filter((file) => file.isFile()).reduce((sum, { size }) => sum + size, 0);
   t.diagnostic(`${bytes} bytes`);
   // The aim is 8 MB. See "Size" in docs/architecture.md.
-  assert.ok(bytes <= 8_450_000, `It takes ${bytes} bytes`);
+  assert.ok(bytes <= 8_200_000, `It takes ${bytes} bytes`);
 });
 
 test('the command works', (t) => assertRelays(t, project, join(modules, '.bin', 'mcp-gangway')));

@@ -6,7 +6,7 @@ import { gzipSync } from 'node:zlib';
 import { at, finish, scratch, tool } from '../support/basics.mjs';
 import { projectWithPackage } from '../support/tarball.mjs';
 
-test('wrangler builds the example from the tarball, and it has not grown', async (t) => {
+test('wrangler builds the example from the tarball, at under 1 MiB gzipped', async (t) => {
   const project = projectWithPackage(t);
   cpSync(at('examples', 'worker'), project, { recursive: true });
   // Without its banner, wrangler does not look for a newer version of itself.
@@ -25,6 +25,5 @@ test('wrangler builds the example from the tarball, and it has not grown', async
   assert.equal(modules.length, 2);
   const { length } = gzipSync(Buffer.concat(modules.map((name) => readFileSync(join(project, 'out', name)))));
   t.diagnostic(`${Math.round(length / 1024)} KiB gzipped`);
-  // See "Size" in docs/architecture.md.
-  assert.ok(length < 1100 * 1024);
+  assert.ok(length < 1024 * 1024);
 });

@@ -78,6 +78,8 @@ describe('idle clients', { concurrency: true }, () => {
     const server = await startPlainServer(t, 'handshake');
     const { url } = await fronting(t, server);
     const session = await openSession(url);
+    // A client that listened sooner than the object would leave it no stream to hand over.
+    await until(() => server.streams.size === 1, 'the object to listen');
     const stream = await openStream(t, url, session.headers);
     await until(() => server.seen.filter(({ verb }) => verb === 'GET').length === 2, 'the Worker to take the stream');
     await sleep(2500);

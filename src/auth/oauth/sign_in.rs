@@ -202,7 +202,8 @@ impl SignIn {
 
     async fn failure_elsewhere(&self) -> Option<Error> {
         let FailedSignIn { unix_ms, error } = self.client.recall_value(notes::LAST_FAILURE).await?;
-        (self.started_unix_ms.get()..=self.client.host.unix_ms()).contains(&unix_ms).then_some(error)
+        // One from the millisecond in which this sign-in began may have come before it.
+        (self.started_unix_ms.get() + 1..=self.client.host.unix_ms()).contains(&unix_ms).then_some(error)
     }
 
     /// Resolves when another copy or `login` has stored what is needed, and follows that copy's prompt until then.
