@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use sha2::{Digest, Sha256};
 
 use crate::error::{Code, Error, Result};
 
@@ -15,6 +16,11 @@ const EXCERPT_CHARS: usize = 300;
 
 pub fn base64url(bytes: impl AsRef<[u8]>) -> String {
     URL_SAFE_NO_PAD.encode(bytes)
+}
+
+/// The first `bytes` of a text's SHA-256, in hexadecimal.
+pub fn hex_digest(text: &str, bytes: usize) -> String {
+    Sha256::digest(text).iter().take(bytes).map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn random_bytes() -> Result<[u8; 32]> {

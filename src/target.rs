@@ -32,13 +32,13 @@ impl Target {
         }
     }
 
-    /// `stands_in` and `unasked` are as in `Layers`.
-    pub fn connect(&self, stands_in: bool, unasked: &Rc<dyn Client>) -> Result<Rc<dyn Server>> {
+    /// For a bridge, whose client would not wait for a sign-in. `unasked` is as in `Layers`.
+    pub fn connect(&self, unasked: &Rc<dyn Client>) -> Result<Rc<dyn Server>> {
         match self {
             Self::One(host, config) => {
-                Ok(Layers { stands_in, ..Layers::default() }.over(&Endpoint::new(host, config)?, unasked))
+                Ok(Layers { stands_in: true, ..Layers::default() }.over(&Endpoint::new(host, config)?, unasked))
             }
-            Self::Several(several) => Ok(several.connect(stands_in, unasked)?),
+            Self::Several(several) => Ok(several.connect(true, unasked)?),
         }
     }
 }

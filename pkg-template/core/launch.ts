@@ -5,7 +5,7 @@ import { inCore } from './errors.ts';
 import { fetchClient } from './http.ts';
 import { checkedNames, prepare } from './options.ts';
 import type { Platform } from './platform.ts';
-import { hasServers, Roster, rosterOf, type SharedOptions } from './roster.ts';
+import { hasServers, type Member, Roster, rosterOf, type SharedOptions } from './roster.ts';
 import type { BridgeOptions, SeveralServersOptions } from './types.ts';
 
 /** The server or servers to reach. */
@@ -31,7 +31,7 @@ function planSeveral(platform: Platform, { members, shared }: Roster): Plan {
   const traits = { isObserved: !!onEvent, obeysCors: !!platform.cors, server: 0, optionNames };
   const servers: NonNullable<Plan['servers']> = [];
 
-  function add(launched: Launch, { name, resolve, onMistake }: Roster['members'][number]): void {
+  function add(launched: Launch, { name, resolve, onMistake }: Member): void {
     try {
       const own = resolve();
       const { services, json } = prepare(own.platform, { ...own.options, onEvent }, servers.length + 1);

@@ -30,7 +30,7 @@ pub fn run(
     stop: impl Future<Output = Error> + 'static,
 ) -> Result<impl Future<Output = ()> + 'static> {
     let writer = Rc::new(Writer { host: host.clone(), output });
-    let relay = Relay::new(host, target.max_calls(), writer.clone(), |unasked| target.connect(true, unasked))?;
+    let relay = Relay::new(host, target.max_calls(), writer.clone(), |unasked| target.connect(unasked))?;
     let caller = relay.caller(writer.clone(), writer.clone());
     let stream = Stream { relay, writer, caller, limit: target.max_message_size() };
     Ok(async move {

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use sha2::{Digest, Sha256};
+use crate::secret::hex_digest;
 
 /// Models take names of 64 characters, and clients put their own before ours, such as `mcp__gangway__`.
 pub const LONGEST_NAME: usize = 48;
@@ -61,8 +61,7 @@ pub fn may_be_under(prefix: &str, shown: &str) -> bool {
 
 fn shortened(text: &str, original: &str, length: usize) -> String {
     let start = text.get(..text.floor_char_boundary(length - DIGEST_LENGTH)).unwrap_or_default();
-    let digest: String = Sha256::digest(original).iter().take(3).map(|byte| format!("{byte:02x}")).collect();
-    format!("{start}-{digest}")
+    format!("{start}-{}", hex_digest(original, 3))
 }
 
 #[cfg(test)]

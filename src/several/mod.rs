@@ -8,7 +8,6 @@ use std::rc::Rc;
 use mistaken::Mistaken;
 use one_tab::Tabs;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::{
     auth::oauth::identity,
@@ -18,6 +17,7 @@ use crate::{
     layers::Layers,
     limits,
     router::{self, Member, Router},
+    secret::hex_digest,
     server::Client,
     transport::Endpoint,
 };
@@ -114,5 +114,5 @@ fn lists_key(config: &Config) -> String {
     let options = &config.options;
     let account = options.oauth.as_ref().map(|oauth| identity::store_key(config, oauth));
     let all = json!([options.url, options.headers, account, options.tools, options.ignore_tools, options.read_only]);
-    Sha256::digest(all.to_string()).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    hex_digest(&all.to_string(), 16)
 }

@@ -1,10 +1,12 @@
 //! What the arguments of a bridge determine: where its sign-in is kept, and its callback port.
 
-use md5::Md5;
+use md5::{Digest, Md5};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
-use crate::config::{Config, OAuthOptions};
+use crate::{
+    config::{Config, OAuthOptions},
+    secret::hex_digest,
+};
 
 const PORTS_TRIED: u16 = 8;
 
@@ -36,8 +38,7 @@ pub fn store_key(config: &Config, options: &OAuthOptions) -> String {
     let client_id = options.client.as_ref().map(|client| &client.client_id);
     let sends_resource = options.resource.as_deref() != Some("");
     let rest = json!([client_id, options.chosen_scope(), sends_resource, options.use_id_token, options.dpop]);
-    let digest = Sha256::digest(format!("{}|{rest}", fingerprint(config, options)));
-    digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    hex_digest(&format!("{}|{rest}", fingerprint(config, options)), 16)
 }
 
 #[cfg(test)]
